@@ -1,0 +1,1 @@
+"""Compilation and threads: what every numerical stage runs on."""

@@ -1,0 +1,36 @@
+"""The numba settings that all kernels share."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+type Array = NDArray[Any]
+type Kernel = Callable[..., Any]
+
+TINY = float(np.finfo(float).tiny)
+
+# No reassociation and no assumption of finite values: the tail formulas rely on their order of
+# operations, and a non-finite density must reach the sampler.
+_EXACT_ORDER = {"contract", "nsz"}
+
+
+def _compile(function: Kernel, **options: Any) -> Kernel:
+    return numba.njit(function, nogil=True, error_model="numpy", cache=True, **options)
+
+
+def kernel(function: Kernel) -> Kernel:
+    """Compile a function that releases the GIL and is cached on disk."""
+    return _compile(function, fastmath=_EXACT_ORDER)
+
+
+def summing_kernel(function: Kernel) -> Kernel:
+    """Compile a function whose sums may be reordered, so that they vectorise."""
+    return _compile(function, fastmath=_EXACT_ORDER | {"reassoc"})
+
+
+def inlined(function: Kernel) -> Kernel:
+    """Compile a scalar function that disappears into its caller's vector loop."""
+    return numba.njit(function, error_model="numpy", fastmath=_EXACT_ORDER, forceinline=True)
