@@ -23,7 +23,7 @@ type Draw = tuple[float, float, float, float, float]
 
 
 @inlined
-def _above_and_below(tail: float) -> tuple[float, float]:
+def above_and_below(tail: float) -> tuple[float, float]:
     size = max(abs(tail), TINY)
     return (size, 1 - size) if tail > 0 else (1 - size, size)
 
@@ -33,7 +33,7 @@ def exact_draw(t_plus: float, t_minus: float, tail: float) -> Draw:
     """The law's own quantile."""
     sign = 1.0 if t_plus < t_minus else -1.0  # mirror, so that the heavy side is the positive one
     t_heavy, t_light = min(t_plus, t_minus), max(t_plus, t_minus)
-    above, below = _above_and_below(sign * tail)
+    above, below = above_and_below(sign * tail)
     heavy, light, heavy_mean, light_mean, cut_off = side_masses(t_heavy, t_light)
     total = heavy + light
     mean = (heavy * heavy_mean - light * light_mean) / total
@@ -71,7 +71,7 @@ def steep_draw(t_plus: float, t_minus: float, tail: float) -> Draw:
     root_plus, root_minus = math.sqrt(t_plus * t_plus + 4), math.sqrt(t_minus * t_minus + 4)
     h_plus, h_minus = 0.5 * (t_plus + root_plus), 0.5 * (t_minus + root_minus)
     total = h_plus + h_minus
-    above, below = _above_and_below(tail)
+    above, below = above_and_below(tail)
     positive = above * total < h_minus
     sign = 1.0 if positive else -1.0
     h, h_other = (h_plus, h_minus) if positive else (h_minus, h_plus)

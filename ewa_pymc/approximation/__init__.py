@@ -1,0 +1,1 @@
+"""Deterministic answers: the mode (the Lasso) and expectation propagation."""

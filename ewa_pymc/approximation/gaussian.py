@@ -1,0 +1,74 @@
+"""The Gaussian exp(−‖y − Xθ‖²/2 − Σ (π_j θ_j²/2 − ν_j θ_j)), solved with no p × p matrix.
+
+Active coordinates have π_j → 0 and inactive ones π_j ≫ ‖x_j‖², so one Woodbury identity would
+cancel badly. The loosely held coordinates form a dense block; the rest enter through
+K = I + X diag(1/π) Xᵀ = LLᵀ.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import blas, cholesky, lapack, qr
+
+from ewa_pymc.runtime.jit import Array
+
+_LOOSE = 1e-3  # π_j/‖x_j‖² below which a coordinate joins the dense block
+LEAST_CAVITY = 1e-14  # of ‖x_j‖²: below this a cavity precision is rounding
+
+
+class Gaussian(NamedTuple):
+    """The Gaussian's mean, and each coordinate's law with its own site removed."""
+
+    mean: Array
+    scores: Array  # Xᵀ(y − X·mean)
+    cavity_precision: Array
+    whitener: Array  # L⁻¹
+    loose_basis: Array  # the dense block's share of the whitened space
+
+    def residual_maker(self) -> Array:
+        """(I + X diag(1/π) Xᵀ)⁻¹, which is I minus the hat matrix."""
+        removed = self.loose_basis.T @ self.whitener
+        return self.whitener.T @ self.whitener - removed.T @ removed
+
+
+def _row_squares(matrix: Array) -> Array:
+    return np.einsum("ij,ij->i", matrix, matrix)
+
+
+def solve_gaussian(
+    columns: Array, norms: Array, y: Array, precision: Array, shift: Array
+) -> Gaussian:
+    """Solve for sites (π, ν) = (`precision`, `shift`). `norms` are the ‖x_j‖²."""
+    rows = columns.shape[1]
+    loose = np.flatnonzero(precision < _LOOSE * norms)
+    loose = loose[np.argsort(precision[loose] / norms[loose])[:rows]]
+    variances = 1 / precision
+    variances[loose] = 0
+
+    work = columns * np.sqrt(variances)[:, None]
+    kernel = blas.dsyrk(1.0, work.T, lower=True)
+    kernel[np.diag_indices(rows)] += 1
+    factor = cholesky(kernel, lower=True, overwrite_a=True, check_finite=False)
+    whitener = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+    work[:] = columns
+    whitened = blas.dtrmm(1.0, whitener, work.T, lower=True, overwrite_b=True).T
+
+    residual = whitener @ (y - (shift * variances) @ columns)
+    spanned = _row_squares(whitened)
+    basis, loose_mean, loose_variance = np.empty((rows, 0)), np.empty(0), np.empty(0)
+    if loose.size:
+        # QR, not Cholesky: copies make the block's condition number as large as ‖x‖²/π.
+        stacked = np.vstack([whitened[loose].T, np.diag(np.sqrt(precision[loose]))])
+        basis, triangle = qr(stacked, mode="economic", overwrite_a=True, check_finite=False)
+        basis, inverse = basis[:rows], lapack.dtrtri(triangle)[0]
+        loose_mean = inverse @ (residual @ basis + shift[loose] @ inverse)
+        loose_variance = _row_squares(inverse)
+        residual -= loose_mean @ whitened[loose]
+        spanned -= _row_squares(whitened @ basis)
+
+    scores = whitened @ residual
+    mean = (shift + scores) * variances
+    mean[loose] = loose_mean
+    cavity = spanned / np.maximum(1 - spanned * variances, LEAST_CAVITY)
+    cavity[loose] = 1 / loose_variance - precision[loose]
+    return Gaussian(mean, scores, np.maximum(cavity, LEAST_CAVITY * norms), whitener, basis)

@@ -1,0 +1,1 @@
+"""One verdict on a set of draws, with its reasons in plain words."""

@@ -1,0 +1,77 @@
+"""Put a cell and its posterior moments together as a `Fit`."""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ewa_pymc.approximation.ep import Approximation
+from ewa_pymc.diagnostics.verdict import Diagnostics
+from ewa_pymc.fitting.result import Fit
+from ewa_pymc.problem.target import Target
+from ewa_pymc.runtime.jit import Array
+from ewa_pymc.sampling.draws import user_units
+from ewa_pymc.sampling.estimate import Estimate
+from ewa_pymc.tuning.cell import Cell
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def in_user_units(target: Target, estimate: Estimate) -> Estimate:
+    """An estimate over all the user's columns. A constant column reports its prior."""
+    units, expand = user_units(target), target.problem.expand
+    return Estimate(
+        mean=expand(estimate.mean * units),
+        sd=expand(estimate.sd * units, math.sqrt(2) * target.prior_scales),
+        mcse=expand(estimate.mcse * units),
+        prob_positive=expand(estimate.prob_positive, 0.5),
+    )
+
+
+def deterministic_estimate(cell: Cell) -> Estimate:
+    """EP's moments or, at T = 0, the Lasso's, in the user's units."""
+    if (ep := cell.approximation) is None:
+        coef = cell.target.problem.to_user(cell.lasso)
+        return Estimate(coef, np.zeros_like(coef), np.zeros_like(coef), (coef > 0).astype(float))
+    moments = Estimate(ep.mean, np.sqrt(ep.variance), np.zeros_like(ep.mean), ep.prob_positive)
+    return in_user_units(cell.target, moments)
+
+
+def _marginals(ep: Approximation) -> Array:
+    target = ep.target
+    units, prior_b = user_units(target), 1 / target.prior_scales
+    prior = np.array([(1e-8 * prior_b) ** 2, 0 * prior_b, prior_b])  # the law needs a > 0
+    return target.problem.expand(np.array([ep.a / units**2, ep.m / units, target.b / units]), prior)
+
+
+def assemble(
+    cell: Cell,
+    method: str,
+    estimate: Estimate,
+    diagnostics: Diagnostics,
+    idata: "xr.DataTree | None" = None,
+) -> Fit:
+    """The fit whose moments, in the user's units, are `estimate`."""
+    target, problem, ep = cell.target, cell.target.problem, cell.approximation
+    lasso = problem.to_user(cell.lasso)
+    return Fit(
+        coef=estimate.mean,
+        sd=estimate.sd,
+        mcse=estimate.mcse,
+        prob_positive=estimate.prob_positive,
+        lasso=lasso,
+        intercept=float(problem.y_mean - problem.x_mean @ estimate.mean),
+        lasso_intercept=float(problem.y_mean - problem.x_mean @ lasso),
+        lam=target.lam,
+        temperature=target.temperature,
+        sigma=target.sigma,
+        method=method,
+        df=cell.df,
+        loo_mse=cell.loo_mse,
+        diagnostics=diagnostics,
+        idata=idata,
+        schema=problem.data.schema,
+        scales=problem.expand(problem.scales),
+        marginals=np.zeros((3, len(lasso))) if ep is None else _marginals(ep),
+    )

@@ -1,0 +1,191 @@
+"""`fit` in steps, for those who want the PyMC model: build it, sample it, summarize the draws."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ewa_pymc.diagnostics.chains import chain_statistics
+from ewa_pymc.diagnostics.judge import judge
+from ewa_pymc.diagnostics.verdict import warn_unless_ok
+from ewa_pymc.fitting.assemble import assemble
+from ewa_pymc.fitting.methods import fit_from_chains
+from ewa_pymc.fitting.result import Fit
+from ewa_pymc.inputs.data import read_data
+from ewa_pymc.problem.standardized import standardized
+from ewa_pymc.sampling.draws import plan_run, user_units
+from ewa_pymc.sampling.estimate import Estimate
+from ewa_pymc.sampling.nuts import run_nutpie, sample_transported
+from ewa_pymc.transport.build import transport_for_nuts
+from ewa_pymc.transport.density import push
+from ewa_pymc.transport.layout import Transport
+from ewa_pymc.tuning.cell import Cell
+from ewa_pymc.tuning.settle import settle
+
+if TYPE_CHECKING:
+    import pymc as pm
+    import xarray as xr
+
+_GENERAL_TUNE = 1000
+
+
+class _Origin(NamedTuple):
+    """What `build_model` leaves on a model."""
+
+    cell: Cell
+    transport: Transport | None
+    variables: frozenset[str]
+
+
+def _own_transport(model: "pm.Model") -> Transport | None:
+    """The model's transport, if the model is still exactly the posterior that it was built for."""
+    origin = getattr(model, "ewa_origin", None)
+    unchanged = origin is not None and origin.variables == set(model.named_vars)
+    return origin.transport if origin is not None and unchanged else None
+
+
+def build_model(
+    X: Any,
+    y: Any,
+    lam: float | None = None,
+    temperature: float | None = None,
+    sigma: float | None = None,
+    *,
+    reparameterize: bool = True,
+    standardize: bool = True,
+    fit_intercept: bool = True,
+    penalty_factor: Any = None,
+    sample_weight: Any = None,
+) -> "pm.Model":
+    """Build π_T as a PyMC model: ``beta`` by ``feature``, and a potential that holds −V(β)/T.
+
+    The model works with `sample` and with ``pm.sample``, and can be extended in a ``with`` block.
+
+    Parameters
+    ----------
+    X, y, lam, temperature, sigma
+        As in `fit`, with the same defaults. The temperature must be positive.
+    reparameterize : bool
+        If True, the free variable is ``z``, which is nearly standard normal, and ``beta`` is a
+        function of it. If False, ``beta`` itself is free; NUTS then fails at T ≈ 1/p.
+    standardize, fit_intercept, penalty_factor, sample_weight
+        As in `fit`.
+
+    Returns
+    -------
+    pymc.Model
+    """
+    from ewa_pymc.model.graph import posterior_model
+
+    data = read_data(X, y, sample_weight, penalty_factor)
+    problem = standardized(data, standardize=standardize, fit_intercept=fit_intercept)
+    cell = settle(problem, lam, temperature, sigma)
+    if cell.approximation is None:
+        raise ValueError("temperature must be positive to build a model; fit handles T = 0.")
+    transport = transport_for_nuts(cell.approximation) if reparameterize else None
+    model = posterior_model(cell.target, transport)
+    model.ewa_origin = _Origin(cell, transport, frozenset(model.named_vars))
+    return model
+
+
+def sample(
+    model: "pm.Model",
+    draws: int | None = None,
+    *,
+    tune: int | None = None,
+    chains: int | None = None,
+    seed: Any = None,
+    progressbar: bool = True,
+    **sampler_options: Any,
+) -> "xr.DataTree":
+    """Sample a model by NUTS. Ctrl-C raises; it never leaves a partial result.
+
+    A reparameterised model that is still as `build_model` made it runs on a density that is
+    already compiled. Any other is compiled first, which takes some seconds.
+
+    Parameters
+    ----------
+    model : pymc.Model
+    draws, chains : int, optional
+        1000 draws in each of 4 chains by default.
+    tune : int, optional
+        Tuning draws for each chain: 150 by default, or 1000 for a model that must be compiled.
+    seed : int or numpy.random.Generator, optional
+    progressbar : bool
+    **sampler_options
+        For ``nutpie.sample``, such as ``target_accept``. Unknown ones raise a TypeError.
+
+    Returns
+    -------
+    xarray.DataTree
+        ``posterior["beta"]`` is in the user's units, by chain, draw and feature.
+    """
+    import nutpie
+    import pymc as pm
+
+    if not isinstance(model, pm.Model):
+        raise ValueError(f"model must be a PyMC model, not {type(model).__name__}.")
+    run = plan_run(draws, chains, seed, progressbar)
+    if (transport := _own_transport(model)) is not None:
+        approximation = model.ewa_origin.cell.approximation
+        return sample_transported(approximation, transport, run, tune, sampler_options)
+    compiled = nutpie.compile_pymc_model(model)
+    return run_nutpie(compiled, run, _GENERAL_TUNE if tune is None else tune, sampler_options)
+
+
+def _plain_estimate(beta: "xr.DataArray") -> Estimate:
+    draws = beta.transpose("chain", "draw", "feature").to_numpy()
+    sd = draws.std(axis=(0, 1), ddof=1)
+    mcse = sd / np.sqrt(chain_statistics(draws).ess_mean)
+    return Estimate(draws.mean(axis=(0, 1)), sd, mcse, (draws > 0).mean(axis=(0, 1)))
+
+
+def _require_draws_of(model: "pm.Model", transport: Transport | None, idata: Any) -> None:
+    posterior = getattr(idata, "children", {}).get("posterior", {})
+    if "beta" not in posterior:
+        raise ValueError("idata must be a DataTree whose posterior holds beta.")
+    cell = model.ewa_origin.cell
+    features = tuple(posterior["beta"].indexes.get("feature", ()))
+    if features != cell.target.problem.data.schema.features:
+        raise ValueError("idata holds other features than the model: it is from another model.")
+    if transport is not None and "z" in posterior:
+        first = posterior.to_dataset().isel(chain=0, draw=0)
+        z, start = np.array(first["z"]), np.zeros(transport.scan.x.shape[1])
+        theta = push(z, start, transport.index, transport.scale, *transport.scan)[0]
+        found = first["beta"].to_numpy()[cell.target.problem.informative]
+        if (
+            (found / user_units(cell.target) - theta) ** 2 > 1e-4 * cell.approximation.variance
+        ).any():
+            raise ValueError("idata was drawn from another model, or at other settings.")
+
+
+def summarize(model: "pm.Model", idata: "xr.DataTree") -> Fit:
+    """Turn a model's draws into the result that `fit` gives.
+
+    Parameters
+    ----------
+    model : pymc.Model
+        From `build_model`. If you extended it, the moments are those of your model, while `lasso`
+        and the risk estimates still describe the one that was built.
+    idata : xarray.DataTree
+        From `sample` or ``pm.sample``.
+
+    Returns
+    -------
+    Fit
+
+    Warns
+    -----
+    ConvergenceWarning
+        If the verdict is not ok.
+    """
+    if not hasattr(model, "ewa_origin"):
+        raise ValueError("model must come from build_model.")
+    cell, transport = model.ewa_origin.cell, _own_transport(model)
+    _require_draws_of(model, transport, idata)
+    if transport is not None and "z" in idata["posterior"]:
+        result = fit_from_chains(cell, transport, idata)
+    else:
+        estimate = _plain_estimate(idata["posterior"]["beta"])
+        result = assemble(cell, "nuts", estimate, judge(idata), idata)
+    warn_unless_ok(result.diagnostics)
+    return result

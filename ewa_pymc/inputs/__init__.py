@@ -1,0 +1,1 @@
+"""What users hand over, checked and turned into named float arrays."""

@@ -1,0 +1,107 @@
+"""The transport as a PyTensor operation, whose body and gradient are the cached numba kernels."""
+
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pytensor
+import pytensor.tensor as pt
+from pytensor.gradient import DisconnectedType, grad_undefined
+from pytensor.graph import Apply, Op
+from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
+
+from ewa_pymc.transport.density import pull, push
+from ewa_pymc.transport.layout import Transport
+
+
+class Push(Op):
+    """(z, first residual, the transport's arrays) → (coefficients, log Jacobian)."""
+
+    __props__ = ()
+
+    def make_node(self, *inputs: Any) -> Apply:
+        return Apply(self, inputs, [inputs[0].type(), pt.dscalar()])
+
+    def perform(self, node: Apply, inputs: Sequence[Any], output_storage: Any) -> None:
+        for cell, value in zip(
+            output_storage, push(*map(np.ascontiguousarray, inputs)), strict=True
+        ):
+            cell[0] = np.asarray(value)
+
+    def infer_shape(self, *arguments: Any) -> list[Any]:
+        return [arguments[-1][0], ()]
+
+    def pullback(self, inputs: Sequence[Any], outputs: Sequence[Any], cotangents: Any) -> list[Any]:
+        given = [
+            pt.zeros_like(output) if isinstance(cotangent.type, DisconnectedType) else cotangent
+            for output, cotangent in zip(outputs, cotangents, strict=True)
+        ]
+        fixed = [grad_undefined(self, i, inputs[i]) for i in range(2, len(inputs))]
+        return [*Pull().make_node(*given, *inputs).outputs, *fixed]
+
+
+class Pull(Op):
+    """(both cotangents, Push's inputs) → the gradients in z and the first residual."""
+
+    __props__ = ()
+
+    def make_node(self, *inputs: Any) -> Apply:
+        return Apply(self, inputs, [inputs[2].type(), inputs[3].type()])
+
+    def perform(self, node: Apply, inputs: Sequence[Any], output_storage: Any) -> None:
+        by_coefficient, weight, *rest = map(np.ascontiguousarray, inputs)
+        for cell, value in zip(output_storage, pull(by_coefficient, weight[0], *rest), strict=True):
+            cell[0] = value
+
+    def infer_shape(self, *arguments: Any) -> list[Any]:
+        return list(arguments[-1][2:4])
+
+
+def _source_checksum() -> int:
+    """PyTensor caches compiled graphs on disk with our kernels inside, so its key must follow them."""
+    package = Path(__file__).parents[1]
+    files = [
+        file for part in ("law", "transport", "model") for file in package.glob(f"{part}/*.py")
+    ]
+    return zlib.crc32(b"".join(file.read_bytes() for file in sorted(files)))
+
+
+@numba_njit
+def _packed(z: Any, start: Any, index: Any, scale: Any, scan: Any) -> Any:
+    """PyTensor does not promise contiguous arrays, and the kernels need them."""
+    pack = np.ascontiguousarray
+    matrices = pack(scan[0]), pack(scan[1]), pack(scan[2]), pack(scan[3])
+    return (pack(z), pack(start), pack(index), pack(scale), *matrices, pack(scan[4]), pack(scan[5]))
+
+
+@register_funcify_default_op_cache_key(Push)
+def _push_in_numba(op: Push, **_: Any) -> Any:
+    @numba_njit
+    def body(z: Any, start: Any, index: Any, scale: Any, *scan: Any) -> Any:
+        coefficients, log_jacobian = push(*_packed(z, start, index, scale, scan))
+        return coefficients, np.asarray(log_jacobian)
+
+    return body, _source_checksum()
+
+
+@register_funcify_default_op_cache_key(Pull)
+def _pull_in_numba(op: Pull, **_: Any) -> Any:
+    @numba_njit
+    def body(by: Any, weight: Any, z: Any, start: Any, index: Any, scale: Any, *scan: Any) -> Any:
+        return pull(np.ascontiguousarray(by), weight.item(), *_packed(z, start, index, scale, scan))
+
+    return body, _source_checksum()
+
+
+def transported(transport: Transport, z: Any) -> list[Any]:
+    """The symbolic coefficients, in the target's units, and the log Jacobian."""
+    # Shared rather than constant, so that compiled code does not depend on the data.
+    arrays = (
+        np.zeros(transport.scan.x.shape[1]),
+        transport.index,
+        transport.scale,
+        *transport.scan,
+    )
+    return Push().make_node(z, *(pytensor.shared(array, borrow=True) for array in arrays)).outputs

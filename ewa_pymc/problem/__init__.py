@@ -1,0 +1,1 @@
+"""The regression in the form that the numerical core works on."""

@@ -1,0 +1,1 @@
+"""Draws from the posterior, by NUTS or by importance sampling, and their moments."""

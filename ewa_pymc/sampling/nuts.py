@@ -1,0 +1,126 @@
+"""NUTS, by nutpie: on any compiled model, and on the transported posterior with no compilation."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ewa_pymc.approximation.ep import Approximation
+from ewa_pymc.inputs import checks
+from ewa_pymc.runtime.jit import Array
+from ewa_pymc.runtime.threads import available_cores, map_on_cores, serial_blas
+from ewa_pymc.sampling.draws import Run, beta_draws, user_units
+from ewa_pymc.sampling.estimate import Estimate, Sums, batch_sums, estimate_from
+from ewa_pymc.transport.batch import Batch, write_draws
+from ewa_pymc.transport.build import batch_precision
+from ewa_pymc.transport.density import log_density
+from ewa_pymc.transport.layout import Transport
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+TUNE = 150  # the transported posterior has little left to learn
+_BATCH = 64
+# These would make nutpie return something other than a finished trace, or are ignored by it.
+_UNSUPPORTED = ("blocking", "init_mean", "progress_bar", "return_raw_trace", "zarr_store")
+
+
+def run_nutpie(compiled: Any, run: Run, tune: int, options: dict[str, Any]) -> "xr.DataTree":
+    """Sample to the end or raise. Left to itself, nutpie returns a partial trace on Ctrl-C."""
+    import nutpie
+
+    if refused := [name for name in _UNSUPPORTED if name in options]:
+        raise TypeError(f"The sampler option {refused[0]!r} is not supported.")
+    settings: dict[str, Any] = {"cores": min(run.chains, available_cores()), "save_warmup": False}
+    with serial_blas():
+        try:
+            sampler = nutpie.sample(
+                compiled,
+                draws=run.draws,
+                tune=checks.count("tune", tune, 1),
+                chains=run.chains,
+                seed=int(run.rng.integers(2**63)),
+                progress_bar=run.progressbar,
+                blocking=False,
+                **settings | options,
+            )
+        except AttributeError as error:
+            raise TypeError(f"nutpie does not know this sampler option. {error}") from error
+        try:
+            idata = sampler.wait()
+        except BaseException:
+            sampler.cancel()
+            raise
+    for stats in ("sample_stats", "warmup_sample_stats"):
+        if stats in idata.children:  # netCDF cannot hold this mix of text and None
+            idata[stats] = (
+                idata[stats].to_dataset().drop_vars("divergence_message", errors="ignore")
+            )
+    return idata
+
+
+def _compiled(transport: Transport, names: list[str]) -> Any:
+    """The cached density as a nutpie model. It releases the GIL, so chains run in parallel."""
+    from nutpie.compiled_pyfunc import from_pyfunc
+
+    arrays, size = (transport.index, transport.scale, *transport.scan), len(names)
+    return from_pyfunc(
+        ndim=size,
+        make_logp_fn=lambda: lambda z: log_density(z, *arrays),
+        make_expand_fn=lambda *_: lambda z: {"z": z},
+        expanded_dtypes=[np.dtype(float)],
+        expanded_shapes=[(size,)],
+        expanded_names=["z"],
+        coords={"coordinate": names},
+        dims={"z": ("coordinate",)},
+        make_initial_point_fn=lambda seed: np.random.default_rng(seed).uniform(-1, 1, size),
+    )
+
+
+def _replayer(approximation: Approximation, transport: Transport) -> Batch:
+    return Batch(transport.astype(batch_precision(approximation)), _BATCH)
+
+
+def sample_transported(
+    approximation: Approximation,
+    transport: Transport,
+    run: Run,
+    tune: int | None,
+    options: dict[str, Any],
+) -> "xr.DataTree":
+    """NUTS on z, with `beta` beside it in the user's units."""
+    target = approximation.target
+    names = target.problem.informative_features
+    # This integrator solves the standard normal part exactly, so a draw takes about three steps.
+    options = {"exact_normal_trajectory": True} | options
+    idata = run_nutpie(_compiled(transport, names), run, TUNE if tune is None else tune, options)
+
+    z = idata["posterior"]["z"].to_numpy().reshape(-1, len(names))
+    batch, beta, units = _replayer(approximation, transport), np.empty_like(z), user_units(target)
+
+    def write(low: int) -> None:
+        rows = np.arange(low, min(low + _BATCH, len(z)))
+        batch.replay(z[low : low + _BATCH])
+        write_draws(transport, batch.delta, rows - low, units, beta, rows)
+
+    list(map_on_cores(write, range(0, len(z), _BATCH)))
+    idata["posterior"] = idata["posterior"].to_dataset().assign(beta=beta_draws(target, beta, run))
+    return idata
+
+
+def estimate_from_chains(
+    approximation: Approximation, transport: Transport, z: Array, *, correct: bool
+) -> Estimate:
+    """The moments of draws of z, shaped (chain, draw, coordinate), in the target's units."""
+    z = z.reshape(-1, z.shape[-1])
+    batch, starts = _replayer(approximation, transport), range(0, len(z), _BATCH)
+    bins_per_batch = 1 if len(starts) >= 32 else 4
+
+    def scan(low: int) -> Sums:
+        batch.replay(z[low : low + _BATCH])
+        return batch_sums(batch, (low + np.arange(_BATCH) < len(z)).astype(float), bins_per_batch)
+
+    sums = Sums.zeros(min(len(starts) * bins_per_batch, 128), len(transport.index))
+    for k, part in enumerate(map_on_cores(scan, starts)):
+        sums.add(part, k * len(sums.weight) // len(starts))
+    with serial_blas():
+        return estimate_from(transport, sums, len(z), correct=correct)

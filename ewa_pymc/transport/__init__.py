@@ -1,0 +1,1 @@
+"""A change of variables under which the posterior is nearly a standard normal."""

@@ -1,0 +1,196 @@
+"""The scan that draws each coordinate from the law given those before it, and its reverse.
+
+Coordinates are in scan order, in units in which each law has a = 1, and measured from EP's mean:
+δ_j = u_j − centre_j. The scan keeps the residual r = −Σ δ_j x_j and shifts law j's m by w_jᵀr.
+It works a panel at a time, so that BLAS does the sums over rows.
+
+Every kernel takes one draw (vectors), and then vectorises over the coordinates of a block, or a
+batch (a column for each draw), and then vectorises over the draws.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ewa_pymc.law.quantile import exact_draw, steep_draw
+from ewa_pymc.law.walled import walled_draw
+from ewa_pymc.runtime.jit import Array, inlined, kernel
+
+PANEL = 32
+_LEADING_PANEL = 8 * PANEL
+
+# Kinds of step. A BUDGET step draws nothing: it reads the wall for the WALLED step after it.
+EXACT, STEEP, WALLED, BUDGET = range(4)
+# Rows of Scan.laws. Beside the residual's term, the log posterior is −Σ rate±·|u|.
+T_PLUS, T_MINUS, CENTRE, RATE_PLUS, RATE_MINUS = range(5)
+MEAN_BUDGET, SOFTNESS, POWER = range(3)  # the same rows, in a BUDGET step
+# Rows of the tape. OWN is −rate·|u| − log f(u), and PULL its derivative in u.
+DELTA, OWN, PULL, SCORE, RESPONSE = range(5)
+TAPE_ROWS = 5
+
+type Record = tuple[float, float, float, float, float]
+
+
+class Scan(NamedTuple):
+    """The arrays that the kernels read."""
+
+    x: Array  # (steps, rows)
+    w: Array  # (steps after the leading ones, rows): the leading ones ignore the residual
+    coupling: Array  # w_laterᵀx_earlier, between a step and each other block of its panel
+    laws: Array
+    kinds: Array  # the same throughout a block
+    block_end: Array  # a block's coordinates ignore each other
+
+
+@inlined
+def _record(draw: Record, centre: float, rate_plus: float, rate_minus: float) -> Record:
+    u, log_f, slope, score, response = draw
+    rate = rate_plus if u > 0 else -rate_minus
+    return u - centre, -rate * u - log_f, -rate - slope, score, response
+
+
+@inlined
+def _draw(steep: bool, t_plus: float, t_minus: float, shift: float, tail: float) -> Record:
+    if steep:
+        return steep_draw(t_plus - shift, t_minus + shift, tail)
+    return exact_draw(t_plus - shift, t_minus + shift, tail)
+
+
+@inlined
+def _draw_block(
+    steep: bool, laws: Array, start: int, end: int, shifts: Array, tails: Array, tape: Array
+) -> None:
+    # Slices, so that every index counts up from 0 and the loops vectorise.
+    if tails.ndim == 1:
+        delta, own, pull = tape[DELTA, start:end], tape[OWN, start:end], tape[PULL, start:end]
+        score, response = tape[SCORE, start:end], tape[RESPONSE, start:end]
+        plus, minus = laws[T_PLUS, start:end], laws[T_MINUS, start:end]
+        up, down = laws[RATE_PLUS, start:end], laws[RATE_MINUS, start:end]
+        centre, tail = laws[CENTRE, start:end], tails[start:end]
+        for i in range(tail.size):
+            delta[i], own[i], pull[i], score[i], response[i] = _record(
+                _draw(steep, plus[i], minus[i], shifts[i], tail[i]), centre[i], up[i], down[i]
+            )
+    else:
+        for j in range(start, end):
+            delta, own, pull = tape[DELTA, j], tape[OWN, j], tape[PULL, j]
+            score, response = tape[SCORE, j], tape[RESPONSE, j]
+            t_plus, t_minus, middle = laws[T_PLUS, j], laws[T_MINUS, j], laws[CENTRE, j]
+            rate_up, rate_down = laws[RATE_PLUS, j], laws[RATE_MINUS, j]
+            shift, tail = shifts[j - start], tails[j]
+            for i in range(tail.size):
+                delta[i], own[i], pull[i], score[i], response[i] = _record(
+                    _draw(steep, t_plus, t_minus, shift[i], tail[i]), middle, rate_up, rate_down
+                )
+
+
+@kernel
+def _draw_walled(laws: Array, j: int, shifts: Array, tails: Array, tape: Array) -> None:
+    law, wall = laws[:, j], laws[:, j - 1]
+    for i in range(tails.size):
+        t_plus, t_minus = law[T_PLUS] - shifts[i], law[T_MINUS] + shifts[i]
+        budget = wall[MEAN_BUDGET] + tape[SCORE, j - 1, i]
+        draw = walled_draw(t_plus, t_minus, budget, wall[SOFTNESS], wall[POWER], tails[i])
+        record = _record(draw[:5], law[CENTRE], law[RATE_PLUS], law[RATE_MINUS])
+        for row in range(TAPE_ROWS):
+            tape[row, j, i], tape[row, j - 1, i] = record[row], 0
+        tape[SCORE, j - 1, i], tape[RESPONSE, j - 1, i] = draw[5:]
+
+
+@inlined
+def _add_outer(target: Array, sign: float, weights: Array, row: Array, j: int) -> None:
+    """target[k] += sign·weights[k]·row[j], for updates too small to be worth a BLAS call."""
+    if row.ndim == 1:
+        value = sign * row[j]
+        for k in range(weights.size):
+            target[k] += weights[k] * value
+    else:
+        values = row[j]
+        for k in range(weights.size):
+            weight = weights[k] if sign > 0 else -weights[k]
+            for i in range(values.size):
+                target[k, i] += weight * values[i]
+
+
+@inlined
+def _add(target: Array, sign: float, values: Array) -> None:
+    flat, other = target.reshape(-1), values.reshape(-1)
+    for i in range(flat.size):
+        flat[i] += other[i] if sign > 0 else -other[i]
+
+
+@kernel
+def forward(scan: Scan, tails: Array, residual: Array, tape: Array) -> None:
+    """Map signed tails to coordinates. Fill `tape`, and update `residual` in place."""
+    size, leading = len(scan.x), len(scan.x) - len(scan.w)
+    shifts = np.zeros((_LEADING_PANEL, *tails.shape[1:]), tape.dtype)
+    change, delta = np.empty_like(residual), tape[DELTA]
+    by_draw = tape.reshape(TAPE_ROWS, size, -1)
+    low = 0
+    while low < size:
+        high = min(low + _LEADING_PANEL, leading) if low < leading else min(low + PANEL, size)
+        if low >= leading:
+            np.dot(scan.w[low - leading : high - leading], residual, shifts[: high - low])
+        start = low
+        while start < high:
+            end, kind = min(scan.block_end[start], high), scan.kinds[start]
+            shift = shifts[start - low : end - low]
+            if kind == STEEP:
+                _draw_block(True, scan.laws, start, end, shift, tails, tape)
+            elif kind == EXACT:
+                _draw_block(False, scan.laws, start, end, shift, tails, tape)
+            elif kind == WALLED:
+                _draw_walled(scan.laws, start, shift.ravel(), tails[start:end].ravel(), by_draw)
+            else:
+                for i, value in enumerate(shift.ravel()):
+                    by_draw[DELTA, start, i], by_draw[SCORE, start, i] = 0, value
+            if low >= leading and end < high:
+                for j in range(start, end):
+                    weights = scan.coupling[j - leading, end - low : high - low]
+                    _add_outer(shifts[end - low :], -1, weights, delta, j)
+            start = end
+        _add(residual, -1, np.dot(scan.x[low:high].T, delta[low:high], change))
+        low = high
+
+
+@inlined
+def _chain_rule(start: int, end: int, tape: Array, downstream: Array) -> None:
+    pull, score = tape[PULL, start:end].reshape(-1), tape[SCORE, start:end].reshape(-1)
+    response, later = tape[RESPONSE, start:end].reshape(-1), downstream.reshape(-1)
+    for i in range(pull.size):
+        pull[i] += later[i]
+        score[i] -= pull[i] * response[i]
+
+
+@kernel
+def reverse(scan: Scan, adjoint: Array, tape: Array) -> None:
+    """Differentiate ΣOWN + g(r), given `adjoint` = −∇g at the last residual.
+
+    PULL becomes the derivative in each u at fixed later tails, and SCORE minus the derivative in
+    each step's shift. `adjoint` becomes minus the derivative in the first residual.
+    """
+    size, leading = len(scan.x), len(scan.x) - len(scan.w)
+    downstream = np.empty((_LEADING_PANEL, *adjoint.shape[1:]), tape.dtype)
+    change, score = np.empty_like(adjoint), tape[SCORE]
+    high = size
+    while high > 0:
+        low = max(high - _LEADING_PANEL, 0)
+        if high > leading:
+            low = high - 1 - (high - 1 - leading) % PANEL
+        np.dot(scan.x[low:high], adjoint, downstream[: high - low])
+        end = high
+        while end > low:
+            start = low if low < leading else end - 1
+            while start > low and scan.block_end[start - 1] == end:
+                start -= 1
+            # A budget acts through the coordinate that it walls.
+            walls = scan.kinds[start] == BUDGET
+            _chain_rule(start, end, tape, tape[PULL, end:] if walls else downstream[start - low :])
+            if start > low:
+                for j in range(start, end):
+                    _add_outer(downstream, 1, scan.coupling[j - leading, : start - low], score, j)
+            end = start
+        if low >= leading:
+            later = scan.w[low - leading : high - leading]
+            _add(adjoint, 1, np.dot(later.T, score[low:high], change))
+        high = low
