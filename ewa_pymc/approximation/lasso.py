@@ -73,7 +73,7 @@ def lasso(problem: Problem, lam: float, start: Array | None = None) -> Array:
             residual = y - sizes @ signed
             scores = columns @ residual
             breach = np.where(free | (coef != 0), 0, abs(scores) - penalties * (1 + _SLACK))
-            objective = residual @ residual / 2 + penalties[working] @ sizes
+            objective = float(residual @ residual / 2 + penalties[working] @ sizes)
             if breach.max() <= 0 or objective >= best:  # the second: only rounding is left
                 break
             best, active = objective, np.flatnonzero(coef)

@@ -8,6 +8,7 @@ from ewa_pymc.fitting.result import Fit
 from ewa_pymc.inputs import checks
 from ewa_pymc.inputs.data import read_data
 from ewa_pymc.problem.standardized import standardized
+from ewa_pymc.runtime.threads import serial_blas
 from ewa_pymc.sampling.draws import plan_run
 from ewa_pymc.tuning.settle import settle
 
@@ -18,6 +19,7 @@ def _refuse_unused(method: str, sizes: dict[str, Any], nuts_only: dict[str, Any]
         raise ValueError(f"{given[0]} has no effect with method={method!r}.")
 
 
+@serial_blas()
 def fit(
     X: Any,
     y: Any,
@@ -30,6 +32,7 @@ def fit(
     fit_intercept: bool = True,
     penalty_factor: Any = None,
     sample_weight: Any = None,
+    groups: Any = None,
     seed: Any = None,
     progressbar: bool = True,
     draws: int | None = None,
@@ -93,7 +96,7 @@ def fit(
     checks.one_of("method", method, METHODS)
     _refuse_unused(method, {"draws": draws, "chains": chains}, {"tune": tune} | sampler_options)
     run = plan_run(draws, chains, seed, progressbar)
-    data = read_data(X, y, sample_weight, penalty_factor)
+    data = read_data(X, y, sample_weight, penalty_factor, groups)
     problem = standardized(data, standardize=standardize, fit_intercept=fit_intercept)
     result = fit_cell(settle(problem, lam, temperature, sigma), method, run, tune, sampler_options)
     warn_unless_ok(result.diagnostics)

@@ -12,6 +12,7 @@ from ewa_pymc.fitting.methods import fit_from_chains
 from ewa_pymc.fitting.result import Fit
 from ewa_pymc.inputs.data import read_data
 from ewa_pymc.problem.standardized import standardized
+from ewa_pymc.runtime.threads import serial_blas
 from ewa_pymc.sampling.draws import plan_run, user_units
 from ewa_pymc.sampling.estimate import Estimate
 from ewa_pymc.sampling.nuts import run_nutpie, sample_transported
@@ -43,6 +44,7 @@ def _own_transport(model: "pm.Model") -> Transport | None:
     return origin.transport if origin is not None and unchanged else None
 
 
+@serial_blas()
 def build_model(
     X: Any,
     y: Any,
@@ -55,6 +57,7 @@ def build_model(
     fit_intercept: bool = True,
     penalty_factor: Any = None,
     sample_weight: Any = None,
+    groups: Any = None,
 ) -> "pm.Model":
     """Build π_T as a PyMC model: ``beta`` by ``feature``, and a potential that holds −V(β)/T.
 
@@ -67,7 +70,7 @@ def build_model(
     reparameterize : bool
         If True, the free variable is ``z``, which is nearly standard normal, and ``beta`` is a
         function of it. If False, ``beta`` itself is free; NUTS then fails at T ≈ 1/p.
-    standardize, fit_intercept, penalty_factor, sample_weight
+    standardize, fit_intercept, penalty_factor, sample_weight, groups
         As in `fit`.
 
     Returns
@@ -76,7 +79,7 @@ def build_model(
     """
     from ewa_pymc.model.graph import posterior_model
 
-    data = read_data(X, y, sample_weight, penalty_factor)
+    data = read_data(X, y, sample_weight, penalty_factor, groups)
     problem = standardized(data, standardize=standardize, fit_intercept=fit_intercept)
     cell = settle(problem, lam, temperature, sigma)
     if cell.approximation is None:
@@ -87,6 +90,7 @@ def build_model(
     return model
 
 
+@serial_blas()
 def sample(
     model: "pm.Model",
     draws: int | None = None,
@@ -150,7 +154,7 @@ def _require_draws_of(model: "pm.Model", transport: Transport | None, idata: Any
     if transport is not None and "z" in posterior:
         first = posterior.to_dataset().isel(chain=0, draw=0)
         z, start = np.array(first["z"]), np.zeros(transport.scan.x.shape[1])
-        theta = push(z, start, transport.index, transport.scale, *transport.scan)[0]
+        theta = push(z, start, transport.coefficient, transport.scale, *transport.scan)[0]
         found = first["beta"].to_numpy()[cell.target.problem.informative]
         if (
             (found / user_units(cell.target) - theta) ** 2 > 1e-4 * cell.approximation.variance
@@ -158,6 +162,7 @@ def _require_draws_of(model: "pm.Model", transport: Transport | None, idata: Any
             raise ValueError("idata was drawn from another model, or at other settings.")
 
 
+@serial_blas()
 def summarize(model: "pm.Model", idata: "xr.DataTree") -> Fit:
     """Turn a model's draws into the result that `fit` gives.
 
@@ -185,7 +190,7 @@ def summarize(model: "pm.Model", idata: "xr.DataTree") -> Fit:
     if transport is not None and "z" in idata["posterior"]:
         result = fit_from_chains(cell, transport, idata)
     else:
-        estimate = _plain_estimate(idata["posterior"]["beta"])
+        estimate = _plain_estimate(idata["posterior"].to_dataset()["beta"])
         result = assemble(cell, "nuts", estimate, judge(idata), idata)
     warn_unless_ok(result.diagnostics)
     return result

@@ -33,6 +33,7 @@ class Data:
     y: Array
     row_weights: Array
     penalty_factors: Array
+    groups: Array | None  # each row's group, numbered from 0
     schema: Schema
 
 
@@ -45,7 +46,9 @@ def _matrix(X: Any) -> Array:
     return matrix
 
 
-def read_data(X: Any, y: Any, sample_weight: Any = None, penalty_factor: Any = None) -> Data:
+def read_data(
+    X: Any, y: Any, sample_weight: Any = None, penalty_factor: Any = None, groups: Any = None
+) -> Data:
     """Check what the user passed."""
     matrix = _matrix(X)
     rows, columns = matrix.shape
@@ -57,5 +60,6 @@ def read_data(X: Any, y: Any, sample_weight: Any = None, penalty_factor: Any = N
         y=checks.vector("y", y, rows, "rows"),
         row_weights=row_weights,
         penalty_factors=checks.weights("penalty_factor", penalty_factor, columns, "columns"),
-        schema=Schema(tuple(f"x{j}" for j in range(columns))),
+        groups=None if groups is None else np.unique(groups, return_inverse=True)[1],
+        schema=Schema(tuple(map(str, getattr(X, "columns", (f"x{j}" for j in range(columns)))))),
     )

@@ -1,6 +1,7 @@
 """exp, log and polynomials without branches or library calls, so that loops over them vectorise.
 
-numba calls the C library for exp and log, one value at a time.
+numba calls the C library for exp and log, one value at a time. Each function here works in the
+precision of its argument.
 """
 
 import math
@@ -14,17 +15,22 @@ from numpy.polynomial import Chebyshev, Polynomial
 
 from ewa_pymc.runtime.jit import Array, Kernel, inlined
 
+_intrinsic: Callable[[Kernel], Kernel] = intrinsic  # callers leave out the typing context
 
-def interpolant(function: Callable[[Array], Array], degree: int, low: float, high: float) -> Kernel:
-    """A compiled polynomial that matches `function` at the Chebyshev nodes of [low, high]."""
-    series = Chebyshev.interpolate(function, degree, domain=[low, high])
-    coefficients = series.convert(kind=Polynomial).coef
 
-    @intrinsic
-    def evaluate(_typing: Any, _x: Any) -> Any:
+def interpolant(
+    function: Callable[[Array], Array], low: float, high: float, *, single: int, double: int
+) -> Kernel:
+    """A compiled polynomial through `function`'s Chebyshev nodes, with a degree by precision."""
+
+    @_intrinsic
+    def evaluate(_typing: Any, real: Any) -> Any:
+        degree = single if real == types.float32 else double
+        series = Chebyshev.interpolate(function, degree, domain=[low, high])
+
         def estrin(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
             # Pairing terms keeps the chain of dependent operations logarithmic in the degree.
-            terms = [context.get_constant(types.float64, c) for c in coefficients]
+            terms = [context.get_constant(real, c) for c in series.convert(kind=Polynomial).coef]
             power, fused = arguments[0], ("contract",)
             while len(terms) > 1:
                 paired = [
@@ -35,53 +41,87 @@ def interpolant(function: Callable[[Array], Array], degree: int, low: float, hig
                 power = builder.fmul(power, power)
             return terms[0]
 
-        return types.float64(types.float64), estrin
+        return real(real), estrin
 
     return evaluate
 
 
-def _reinterpret(source: Any, target: Any) -> Kernel:
-    @intrinsic
-    def cast(_typing: Any, _x: Any) -> Any:
-        def bitcast(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-            return builder.bitcast(arguments[0], context.get_value_type(target))
+class _Bits:
+    """Emits integer instructions on the bits of one floating-point type."""
 
-        return target(source), bitcast
+    def __init__(self, context: Any, builder: Any, real: Any) -> None:
+        info = np.finfo(real.name)
+        self.builder, self.real = builder, context.get_value_type(real)
+        self.integer = context.get_value_type(types.Integer.from_bitwidth(info.bits))
+        self.mantissa_width = self.integer(info.nmant)
+        # Adding a small integer to this puts it, biased as an exponent is, in the low bits. That
+        # converts between floats and integers with instructions that every vector unit has.
+        self.base, self.biased_base = self.real(2.0**info.nmant), 2.0**info.nmant + info.maxexp - 1
 
-    return cast
+    def of(self, value: Any) -> Any:
+        return self.builder.bitcast(value, self.integer)
+
+    def to_real(self, bits: Any) -> Any:
+        return self.builder.bitcast(bits, self.real)
 
 
-_bits = _reinterpret(types.float64, types.uint64)
-_from_bits = _reinterpret(types.uint64, types.float64)
+@_intrinsic
+def _nearest_power(_typing: Any, real: Any) -> Any:
+    """(k, 2ᵏ) for the integer k nearest to x; 2ᵏ is 0 below the normal range."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = _Bits(context, builder, real)
+        biased = builder.fadd(arguments[0], bits.real(bits.biased_base))
+        power = bits.to_real(builder.shl(bits.of(biased), bits.mantissa_width))
+        power = builder.select(builder.fcmp_ordered(">", biased, bits.base), power, bits.real(0))
+        whole = builder.fsub(biased, bits.real(bits.biased_base))
+        return context.make_tuple(builder, signature.return_type, (whole, power))
+
+    return types.UniTuple(real, 2)(real), emit
+
+
+@_intrinsic
+def _split_exponent(_typing: Any, real: Any) -> Any:
+    """(k, x/2ᵏ) for positive x, with the second between √½ and √2."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        bits = _Bits(context, builder, real)
+        given, one = bits.of(arguments[0]), bits.of(bits.real(1))
+        shifted = builder.add(given, builder.sub(one, bits.of(bits.real(math.sqrt(0.5)))))
+        biased = builder.lshr(shifted, bits.mantissa_width)
+        exponent = bits.to_real(builder.or_(biased, bits.of(bits.base)))
+        exponent = builder.fsub(exponent, bits.real(bits.biased_base))
+        mantissa = builder.add(builder.sub(given, builder.shl(biased, bits.mantissa_width)), one)
+        return context.make_tuple(
+            builder, signature.return_type, (exponent, bits.to_real(mantissa))
+        )
+
+    return types.UniTuple(real, 2)(real), emit
+
 
 _LOG_2 = math.log(2)
-_MANTISSA_WIDTH = np.uint64(52)
-_MANTISSA = np.uint64(2**52 - 1)
-_SQRT_HALF = np.float64(math.sqrt(0.5)).view(np.uint64)
-_ONE = np.float64(1).view(np.uint64)
-# Adding an integer to 2⁵² puts it in the low bits: conversion without an AVX-512 instruction.
-_INTEGER_BASE = np.float64(2**52).view(np.uint64)
-_BIASED_BASE = 2.0**52 + 1023
-
-_exp_near_zero = interpolant(np.exp, 10, -_LOG_2 / 2, _LOG_2 / 2)
+_LOG2_E = 1 / _LOG_2
+_exp_near_zero = interpolant(np.exp, -_LOG_2 / 2, _LOG_2 / 2, single=5, double=10)
 _log_series = interpolant(
-    lambda square: 2 * np.arctanh(np.sqrt(square)) / np.sqrt(square), 6, 0, (3 - 8**0.5) ** 2
+    lambda square: 2 * np.arctanh(np.sqrt(square)) / np.sqrt(square),
+    0,
+    (3 - math.sqrt(8)) ** 2,
+    single=2,
+    double=6,
 )
 
 
 @inlined
 def exp(x: float) -> float:
-    """exp(x) for x < 709, to 13 digits; 0 where the result would be subnormal."""
-    biased = x * (1 / _LOG_2) + _BIASED_BASE
-    value = _exp_near_zero(x - (biased - _BIASED_BASE) * _LOG_2)
-    return value * _from_bits(_bits(biased) << _MANTISSA_WIDTH) if x > -708 else 0.0
+    """exp(x) short of overflow, to 13 digits in double precision; 0 instead of a subnormal."""
+    x = max(x, -800.0)
+    whole, power = _nearest_power(x * _LOG2_E)
+    return power * _exp_near_zero(x - whole * _LOG_2)
 
 
 @inlined
 def log(x: float) -> float:
-    """log(x) for a positive normal number, to 14 digits."""
-    shifted = _bits(x) + (_ONE - _SQRT_HALF)
-    exponent = _from_bits((shifted >> _MANTISSA_WIDTH) | _INTEGER_BASE) - _BIASED_BASE
-    mantissa = _from_bits((shifted & _MANTISSA) + _SQRT_HALF)
-    ratio = (mantissa - 1) / (mantissa + 1)
+    """log(x) for x > 0, to 14 digits in double precision. 0 counts as the least normal number."""
+    exponent, mantissa = _split_exponent(x)
+    ratio = (mantissa - 1.0) / (mantissa + 1.0)
     return exponent * _LOG_2 + ratio * _log_series(ratio * ratio)

@@ -15,18 +15,18 @@ from ewa_pymc.runtime.jit import Array, inlined, kernel
 
 @inlined
 def side_masses(t_heavy: float, t_light: float) -> tuple[float, float, float, float, float]:
-    """Both sides' masses, their mean sizes, and the mass that zero cuts off the heavy side's normal.
+    """Both sides' masses, their mean sizes, and what zero cuts off the heavy side's normal.
 
     Masses are scaled so that the density's peak is 1. The last is meaningful for t_heavy < 0.
     """
     mirrored = excess(abs(t_heavy))[0]
     light_mean = excess(t_light)[0]
-    mills = 1 / (abs(t_heavy) + mirrored)
+    mills = 1.0 / (abs(t_heavy) + mirrored)
     peak = min(t_heavy, 0.0)
     at_zero = exp(-0.5 * peak * peak)
     cut_off = at_zero * mills
-    heavy = SQRT_2PI - cut_off if t_heavy < 0 else mills
-    heavy_mean = at_zero / heavy - t_heavy if t_heavy < 0 else mirrored
+    heavy = SQRT_2PI - cut_off if t_heavy < 0.0 else mills
+    heavy_mean = at_zero / heavy - t_heavy if t_heavy < 0.0 else mirrored
     return heavy, at_zero / (t_light + light_mean), heavy_mean, light_mean, cut_off
 
 

@@ -29,19 +29,19 @@ def _scaled_fraction(y: Array) -> Array:
     return np.where(t < 2, direct, fraction) * (t + _PIVOT)
 
 
-_fraction = interpolant(_scaled_fraction, 21, -1, 1)
+_fraction = interpolant(_scaled_fraction, -1, 1, single=11, double=21)
 # r + Φ⁻¹(exp(−r²/2)) as a function of 1/√r, to four digits: enough for one Halley step.
 _quantile_gap = interpolant(
-    lambda x: x**-2 + ndtri_exp(-0.5 * x**-4), 7, 0, (2 * math.log(2)) ** -0.25
+    lambda x: x**-2 + ndtri_exp(-0.5 * x**-4), 0, (2 * math.log(2)) ** -0.25, single=5, double=7
 )
 
 
 @inlined
 def excess(t: float) -> tuple[float, float]:
     """Mean and variance of Z − t given Z > t, for t ≥ 0."""
-    scale = 1 / (t + _PIVOT)
+    scale = 1.0 / (t + _PIVOT)
     k = _fraction((t - _PIVOT) * scale) * scale
-    mean = 1 / (t + k)
+    mean = 1.0 / (t + k)
     return mean, mean * (k - mean)
 
 
@@ -55,8 +55,8 @@ def signed_tail(z: float) -> float:
 @inlined
 def guess_tail_point(start: float, depth: float) -> float:
     """The v of `refine_tail_point`, to four digits."""
-    radius = math.sqrt(start * start + 2 * (depth + LOG_SQRT_2PI))
-    return radius - _quantile_gap(1 / math.sqrt(radius))
+    radius = math.sqrt(start * start + 2.0 * (depth + LOG_SQRT_2PI))
+    return radius - _quantile_gap(1.0 / math.sqrt(radius))
 
 
 @inlined

@@ -17,15 +17,15 @@ import numpy as np
 from ewa_pymc.law.elementary import log
 from ewa_pymc.law.moments import side_masses
 from ewa_pymc.law.normal_tail import SQRT_2PI, guess_tail_point, refine_tail_point
-from ewa_pymc.runtime.jit import TINY, Array, inlined, kernel
+from ewa_pymc.runtime.jit import Array, inlined, kernel
 
 type Draw = tuple[float, float, float, float, float]
 
 
 @inlined
 def above_and_below(tail: float) -> tuple[float, float]:
-    size = max(abs(tail), TINY)
-    return (size, 1 - size) if tail > 0 else (1 - size, size)
+    size = abs(tail)
+    return (size, 1.0 - size) if tail > 0.0 else (1.0 - size, size)
 
 
 @inlined
@@ -41,10 +41,10 @@ def exact_draw(t_plus: float, t_minus: float, tail: float) -> Draw:
 
     on_light_side = below * total < light
     # Between zero and a peak away from it, invert the normal's lower tail instead of its upper.
-    before_peak = (above * total > 0.5 * SQRT_2PI) & (t_heavy < 0) & ~on_light_side
+    before_peak = (above * total > 0.5 * SQRT_2PI) & (t_heavy < 0.0) & ~on_light_side
     mass = below * total if on_light_side else above * total
     mass = below * total + (cut_off - light) if before_peak else mass
-    log_mass = log(max(mass, TINY))
+    log_mass = log(mass)
     start = t_light if on_light_side else t_heavy - peak
     depth = -log_mass - (0.5 * peak * peak if on_light_side else 0.0)
     offset, beyond, log_hazard = refine_tail_point(start, depth, guess_tail_point(start, depth))
@@ -55,9 +55,9 @@ def exact_draw(t_plus: float, t_minus: float, tail: float) -> Draw:
     slope = start + offset if on_light_side else -(start + past_peak)
     # How far the mean lies beyond the normal's centre; finite where u − mean would cancel.
     lift = light * (t_heavy + t_light) / total
-    score = past_peak - lift if (t_heavy < 0) & ~on_light_side else u - mean
+    score = past_peak - lift if (t_heavy < 0.0) & ~on_light_side else u - mean
     scaled = beyond - score if on_light_side else beyond + score
-    response = (1 - lift * above * total / (mass * hazard)) if before_peak else scaled / hazard
+    response = (1.0 - lift * above * total / (mass * hazard)) if before_peak else scaled / hazard
     return sign * u, log_mass + log_hazard - log(total), sign * slope, sign * score, response
 
 
@@ -68,7 +68,7 @@ def steep_draw(t_plus: float, t_minus: float, tail: float) -> Draw:
     Each side has hazard h + |u|, where h(h − t) = 1. That keeps the density continuous at zero
     with the law's own kink, and its ratio to the law's is 1 + O(u²/t²).
     """
-    root_plus, root_minus = math.sqrt(t_plus * t_plus + 4), math.sqrt(t_minus * t_minus + 4)
+    root_plus, root_minus = math.sqrt(t_plus * t_plus + 4.0), math.sqrt(t_minus * t_minus + 4.0)
     h_plus, h_minus = 0.5 * (t_plus + root_plus), 0.5 * (t_minus + root_minus)
     total = h_plus + h_minus
     above, below = above_and_below(tail)
@@ -77,11 +77,11 @@ def steep_draw(t_plus: float, t_minus: float, tail: float) -> Draw:
     h, h_other = (h_plus, h_minus) if positive else (h_minus, h_plus)
     mass = above if positive else below
 
-    shared = 1 / (total * root_plus * root_minus * h_other)
+    shared = 1.0 / (total * root_plus * root_minus * h_other)
     depth = -log(mass * total * total * root_plus * root_minus * shared)
-    hazard = math.sqrt(h * h + 2 * depth)
-    inverse = 1 / (hazard * (h + hazard))
-    size, inverse_hazard = 2 * depth * hazard * inverse, (h + hazard) * inverse
+    hazard = math.sqrt(h * h + 2.0 * depth)
+    inverse = 1.0 / (hazard * (h + hazard))
+    size, inverse_hazard = 2.0 * depth * hazard * inverse, (h + hazard) * inverse
 
     shared *= h * h_other
     h_rate = (root_minus if positive else root_plus) * total * shared  # |∂h/∂m|

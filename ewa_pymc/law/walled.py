@@ -3,10 +3,11 @@
 Near copies of a column share one total, so each can take no more than what is left. With S the
 law's probability beyond the wall and y = (probability above the draw)^(1/power), the map is
 
-    u = Q(above = S + (1 − S)·y) + softness·(y − 1 − log y)
+    u = Q(above = S + (1 − S)·y) + softness·leak(y)
 
-For a flat law that is a Beta(1, power) share of the budget. The last term lets draws pass the wall
-with an exponential tail, so the map stays onto the whole line wherever the wall is put.
+For a flat law that is a Beta(1, power) share of the budget. The leak is log(1 + onset/y), less
+its tangent at y = 1. It lets the draws with y < onset pass the wall with an exponential tail, so
+the map stays onto the whole line wherever the wall is put.
 """
 
 import math
@@ -34,7 +35,13 @@ def _split_at(t_plus: float, t_minus: float, wall: float) -> tuple[float, float,
 
 @kernel
 def walled_draw(
-    t_plus: float, t_minus: float, budget: float, softness: float, power: float, tail: float
+    t_plus: float,
+    t_minus: float,
+    budget: float,
+    softness: float,
+    power: float,
+    onset: float,
+    tail: float,
 ) -> tuple[float, float, float, float, float, float, float]:
     """As `exact_draw`, followed by the score and the response with respect to `budget`."""
     # A budget that has run out leaves a wall just above zero.
@@ -50,15 +57,19 @@ def walled_draw(
     u, log_f, slope, score, response = exact_draw(t_plus, t_minus, inner_tail)
 
     spacing = math.exp(-log_f)
-    stretch = inside * spacing + softness * rest / y  # −∂u/∂y
+    leak = math.log((y + onset) / (1 + onset)) - log_y - rest * onset / (1 + onset)
+    leak_rate = onset / (y * (y + onset))
+    stretch = inside * spacing + softness * (leak_rate - onset / (1 + onset))  # −∂u/∂y
     by_m = response - rest * beyond_by_m * spacing
     by_budget = -rest * beyond_by_budget * spacing
-    stretch_by_y = slope * (inside * spacing) ** 2 - softness / (y * y)
+    stretch_by_y = slope * (inside * spacing) ** 2 - softness * leak_rate * (
+        1 / y + 1 / (y + onset)
+    )
     outer_slope = (stretch_by_y / stretch - (power - 1) / y) / stretch
     log_f_by_m = (beyond_by_m + inside * (slope * by_m + score)) * spacing / stretch
     log_f_by_budget = (beyond_by_budget + inside * slope * by_budget) * spacing / stretch
     return (
-        u - softness * (rest + log_y),
+        u + softness * leak,
         math.log(power / stretch) + (power - 1) * log_y,
         outer_slope,
         log_f_by_m - outer_slope * by_m,

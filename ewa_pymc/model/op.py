@@ -60,7 +60,7 @@ class Pull(Op):
 
 
 def _source_checksum() -> int:
-    """PyTensor caches compiled graphs on disk with our kernels inside, so its key must follow them."""
+    """PyTensor's disk cache holds our kernels inside its graphs, so its key must follow them."""
     package = Path(__file__).parents[1]
     files = [
         file for part in ("law", "transport", "model") for file in package.glob(f"{part}/*.py")
@@ -100,7 +100,7 @@ def transported(transport: Transport, z: Any) -> list[Any]:
     # Shared rather than constant, so that compiled code does not depend on the data.
     arrays = (
         np.zeros(transport.scan.x.shape[1]),
-        transport.index,
+        transport.coefficient,
         transport.scale,
         *transport.scan,
     )

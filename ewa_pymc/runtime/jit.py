@@ -4,13 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
-import numpy as np
 from numpy.typing import NDArray
+
+from ewa_pymc.runtime.precision import FollowsFirstArgument
 
 type Array = NDArray[Any]
 type Kernel = Callable[..., Any]
-
-TINY = float(np.finfo(float).tiny)
 
 # No reassociation and no assumption of finite values: the tail formulas rely on their order of
 # operations, and a non-finite density must reach the sampler.
@@ -32,5 +31,14 @@ def summing_kernel(function: Kernel) -> Kernel:
 
 
 def inlined(function: Kernel) -> Kernel:
-    """Compile a scalar function that disappears into its caller's vector loop."""
-    return numba.njit(function, error_model="numpy", fastmath=_EXACT_ORDER, forceinline=True)
+    """Compile a scalar function that disappears into its caller's vector loop.
+
+    It computes in the precision of its first argument.
+    """
+    return numba.njit(
+        function,
+        error_model="numpy",
+        fastmath=_EXACT_ORDER,
+        forceinline=True,
+        pipeline_class=FollowsFirstArgument,
+    )

@@ -1,8 +1,14 @@
-"""Who gets the cores: our own threads or BLAS, never both."""
+"""Who gets the cores: our own threads or BLAS, never both.
 
+An idle BLAS thread spins for a while after each threaded call, and NumPy and SciPy each have a pool
+of them. One stray threaded dot product can so halve the speed of everything after it. Entry points
+therefore run under `serial_blas`, and only large products get threads back.
+"""
+
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import _GeneratorContextManager, contextmanager
 from functools import cache
 from typing import Any
 
@@ -10,13 +16,17 @@ import numba
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that the controller finds it)
 from threadpoolctl import ThreadpoolController
 
-# Below this many multiplications, waking BLAS threads costs more than they save.
-_WORTH_THREADS = 2e9
+_WORTH_THREADS = 2e9  # multiplications
+
+# The limit belongs to the process, so the last request to end restores the user's own.
+_lock = threading.Lock()
+_requests: list[tuple[int, int]] = []  # (thread, limit)
+_original: list[Any] = []
 
 
 @cache
-def _controller() -> ThreadpoolController:
-    return ThreadpoolController()
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
 
 
 def available_cores() -> int:
@@ -24,14 +34,38 @@ def available_cores() -> int:
     return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 
-def serial_blas() -> AbstractContextManager[Any]:
-    """Keep BLAS on the calling thread."""
-    return _controller().limit(limits=1, user_api="blas")
+def _apply_requests() -> None:
+    if not _requests:
+        _original.pop().restore_original_limits()
+        return
+    alone = len({thread for thread, _ in _requests}) == 1
+    limiter = _blas().limit(limits=_requests[-1][1] if alone else 1)
+    if not _original:
+        _original.append(limiter)
 
 
-def blas_threads_for(multiplications: float) -> AbstractContextManager[Any]:
-    """Leave BLAS its threads only for products large enough to gain from them."""
-    return nullcontext() if multiplications > _WORTH_THREADS else serial_blas()
+@contextmanager
+def _blas_limit(limit: int) -> Iterator[None]:
+    request = threading.get_ident(), limit
+    with _lock:
+        _requests.append(request)
+        _apply_requests()
+    try:
+        yield
+    finally:
+        with _lock:
+            del _requests[-1 - _requests[::-1].index(request)]
+            _apply_requests()
+
+
+def serial_blas() -> _GeneratorContextManager[None]:
+    """Keep BLAS on the calling thread, as a context manager or a decorator."""
+    return _blas_limit(1)
+
+
+def blas_threads_for(multiplications: float) -> _GeneratorContextManager[None]:
+    """Give BLAS the cores only for products large enough to gain from them."""
+    return _blas_limit(available_cores() if multiplications > _WORTH_THREADS else 1)
 
 
 def map_on_cores[T, R](

@@ -50,18 +50,20 @@ class Sums(NamedTuple):
 
 @summing_kernel
 def _accumulate(delta: Array, stein: Array, centre: Array, weights: Array, sums: Sums) -> None:
-    bins, width = weights.shape
+    (bins, width), real = weights.shape, delta.dtype.type
     for j in range(len(delta)):
-        zero = -centre[j]
+        zero, nothing = real(-centre[j]), real(0)
         for k in range(bins):
             values, steins, shares = delta[j, k * width :], stein[j, k * width :], weights[k]
-            first = correction = second = positive = 0.0
+            first = correction = second = positive = nothing
             for i in range(width):
-                if shares[i] > 0:  # a draw without weight may not be finite
-                    first += shares[i] * values[i]
-                    correction += shares[i] * steins[i]
-                    second += shares[i] * values[i] * values[i]
-                    positive += shares[i] if values[i] > zero else 0.0
+                share, value, term = shares[i], values[i], steins[i]
+                if share == 0:  # a draw without weight may not be finite
+                    value = term = nothing
+                first += share * value
+                correction += share * term
+                second += share * value * value
+                positive += share if value > zero else nothing
             sums.delta[k, j], sums.stein[k, j] = first, correction
             sums.square[j] += second
             sums.positive[j] += positive
@@ -69,8 +71,11 @@ def _accumulate(delta: Array, stein: Array, centre: Array, weights: Array, sums:
 
 def batch_sums(batch: Batch, weights: Array, bins: int) -> Sums:
     """The sums over a batch that has just been scanned."""
-    sums, weights = Sums.zeros(bins, len(batch.delta)), weights.reshape(bins, -1)
-    sums.weight[:] = weights.sum(axis=1)
+    sums, weights = (
+        Sums.zeros(bins, len(batch.delta)),
+        weights.reshape(bins, -1).astype(batch.delta.dtype),
+    )
+    sums.weight[:] = weights.sum(axis=1, dtype=float)
     _accumulate(batch.delta, batch.stein(), batch.transport.scan.laws[CENTRE], weights, sums)
     return sums
 

@@ -47,7 +47,13 @@ def effective_size(log_weights: Array) -> float:
 
 def _batch_size(transport: Transport) -> int:
     """Wide enough to amortise Python on small problems."""
-    return 512 if len(transport.index) <= 128 else 256 if len(transport.index) <= 512 else 128
+    return (
+        512
+        if len(transport.coefficient) <= 128
+        else 256
+        if len(transport.coefficient) <= 512
+        else 128
+    )
 
 
 def _scan_batch(batch: Batch, keep: bool, seed: np.random.SeedSequence) -> _Scanned:
@@ -78,6 +84,7 @@ def _resample(
     list(map_on_cores(write, np.unique(source)))
 
 
+@serial_blas()
 def importance_sample(
     approximation: Approximation,
     wanted: int,
@@ -96,7 +103,7 @@ def importance_sample(
     scan_batch = partial(_scan_batch, Batch(transport, size), keep > 0)
     seeds = np.random.SeedSequence(int(rng.integers(2**63)))
     most_draws = most_draws or _PATIENCE * wanted
-    sums, kept = Sums.zeros(_BINS, len(transport.index)), np.empty((keep, len(units)))
+    sums, kept = Sums.zeros(_BINS, len(transport.coefficient)), np.empty((keep, len(units)))
     batches: list[Array] = []
     effective, efficiency, peak = 0.0, 0.98, -np.inf
 
@@ -124,8 +131,7 @@ def importance_sample(
                 share = weights[drawn:].sum() / weights.sum()
                 _resample(transport, deltas, weights[drawn:], share, units, kept, rng)
 
-    with serial_blas():
-        estimate = estimate_from(transport, sums, effective, correct=True)
+    estimate = estimate_from(transport, sums, effective, correct=True)
     return Weighted(estimate, log_weights - log_weights.max(), kept)
 
 

@@ -62,7 +62,7 @@ def _compiled(transport: Transport, names: list[str]) -> Any:
     """The cached density as a nutpie model. It releases the GIL, so chains run in parallel."""
     from nutpie.compiled_pyfunc import from_pyfunc
 
-    arrays, size = (transport.index, transport.scale, *transport.scan), len(names)
+    arrays, size = (transport.coefficient, transport.scale, *transport.scan), len(names)
     return from_pyfunc(
         ndim=size,
         make_logp_fn=lambda: lambda z: log_density(z, *arrays),
@@ -119,7 +119,7 @@ def estimate_from_chains(
         batch.replay(z[low : low + _BATCH])
         return batch_sums(batch, (low + np.arange(_BATCH) < len(z)).astype(float), bins_per_batch)
 
-    sums = Sums.zeros(min(len(starts) * bins_per_batch, 128), len(transport.index))
+    sums = Sums.zeros(min(len(starts) * bins_per_batch, 128), len(transport.coefficient))
     for k, part in enumerate(map_on_cores(scan, starts)):
         sums.add(part, k * len(sums.weight) // len(starts))
     with serial_blas():

@@ -12,6 +12,14 @@ from ewa_pymc.transport.scan import CENTRE, DELTA, OWN, SCORE, TAPE_ROWS, forwar
 _COLUMN_TILE = 16
 
 
+@kernel
+def _uniform_tails(integers: Array, tails: Array) -> None:
+    """32 random bits each: the tails reach down to 10⁻¹⁰, and none is zero."""
+    flat, real = tails.reshape(-1), tails.dtype.type
+    for i in range(flat.size):
+        flat[i] = (real(integers[i]) + real(0.5)) * real(2.0**-32)
+
+
 @summing_kernel
 def _log_weights(own: Array, residual: Array) -> Array:
     total = np.zeros(own.shape[1])
@@ -20,7 +28,7 @@ def _log_weights(own: Array, residual: Array) -> Array:
             total[i] += own[j, i]
     for j in range(len(residual)):
         for i in range(total.size):
-            total[i] -= 0.5 * residual[j, i] ** 2
+            total[i] -= 0.5 * residual[j, i] * residual[j, i]
     return total
 
 
@@ -36,32 +44,35 @@ def _scatter(
 
 
 class Batch(threading.local):
-    """Scans batches through a transport. Each thread has its own tape, which the next scan reuses."""
+    """Scans batches through a transport. Each thread has its own tape, and reuses it."""
 
     def __init__(self, transport: Transport, size: int) -> None:
         self.transport = transport
         steps, rows = transport.scan.x.shape
         self._tape = np.empty((TAPE_ROWS, steps, size), transport.scan.x.dtype)
         self._residual = np.empty((rows, size), transport.scan.x.dtype)
-        self._tails = np.empty((steps, size))
+        self._tails = np.empty((steps, size), transport.scan.x.dtype)
 
-    def _forward(self, tails: Array) -> None:
+    def _forward(self) -> None:
         self._residual[:] = 0
-        forward(self.transport.scan, tails, self._residual, self._tape)
+        forward(self.transport.scan, self._tails, self._residual, self._tape)
 
     def draw(self, rng: np.random.Generator) -> Array:
         """Scan independent draws, and return their log importance weights."""
-        rng.random(out=self._tails)
-        self._tails -= 0.5 - 2.0**-54  # uniform signed tails, none of them zero
-        self._forward(self._tails)
+        _uniform_tails(
+            rng.bit_generator.random_raw(self._tails.size // 2).view(np.int32), self._tails
+        )
+        self._forward()
         log_weights = _log_weights(self._tape[OWN], self._residual)
         return np.where(np.isfinite(log_weights), log_weights, -np.inf)
 
     def replay(self, z: Array) -> None:
         """Scan the rows of z. Columns beyond them hold the draw at z = 0."""
-        self._tails[:, : len(z)] = (z[:, self.transport.index] * np.sign(self.transport.scale)).T
-        self._tails[:, len(z) :] = 0
-        self._forward(tails_of(self._tails))
+        self._tails[:, : len(z)] = tails_of(
+            z.take(self.transport.coefficient, axis=1) * np.sign(self.transport.scale)
+        ).T
+        self._tails[:, len(z) :] = 0.5
+        self._forward()
 
     @property
     def delta(self) -> Array:
@@ -81,5 +92,5 @@ def write_draws(
     transport: Transport, delta: Array, chosen: Array, units: Array, out: Array, rows: Array
 ) -> None:
     """Set out[rows] to the `chosen` columns of `delta`, as coefficients times `units`."""
-    scale = transport.scale * units[transport.index]
-    _scatter(delta, chosen, transport.scan.laws[CENTRE], scale, transport.index, out, rows)
+    scale = transport.scale * units[transport.coefficient]
+    _scatter(delta, chosen, transport.scan.laws[CENTRE], scale, transport.coefficient, out, rows)

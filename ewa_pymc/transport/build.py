@@ -20,27 +20,28 @@ _GOOD_ENOUGH = 0.06  # variance of the log weight
 
 
 def _orders(approximation: Approximation) -> Iterator[Array]:
-    """When cold, the nearly Gaussian coordinates do best last. When warm, there are none, and the
-    widest do best first, where their exponential tails are drawn exactly."""
+    """When cold, the widest coordinates are nearly Gaussian, and do best last. When warm they are
+    not, and do best first, where their exponential tails are drawn exactly."""
     site = approximation.site_precision
     firmness = site / approximation.a
-    for key in (-firmness, firmness * site, site):
+    cold, warm = [-site], [firmness * site, site]
+    for key in cold + warm if firmness.min() < 1e-3 else warm + cold:
         yield np.argsort(key, kind="stable")
 
 
 def batch_precision(approximation: Approximation) -> type:
-    """Single precision, unless the residual is a difference of terms too large for it."""
-    largest = approximation.variance.max() * approximation.target.problem.n
-    return np.float32 if largest < 1e3**2 else np.float64
+    """Single precision, unless its rounding would reach 10⁻⁴ of the narrowest conditional sd."""
+    largest = (abs(approximation.mean) + np.sqrt(approximation.variance)).max()
+    return np.float32 if largest * np.sqrt(approximation.target.problem.n) < 3e3 else np.float64
 
 
 def _roughness(transport: Transport) -> float:
     """The variance of a pilot's log weights. A vanished weight costs one draw, however small."""
-    with serial_blas():
-        log_weights = Batch(transport, _PILOT_DRAWS).draw(np.random.default_rng(0))
+    log_weights = Batch(transport, _PILOT_DRAWS).draw(np.random.default_rng(0))
     return float(np.var(np.maximum(log_weights - np.median(log_weights), -2)))
 
 
+@serial_blas()
 def _best_order(approximation: Approximation) -> tuple[Conditionals, Cliffs, Transport]:
     best, least = None, np.inf
     for order in _orders(approximation):

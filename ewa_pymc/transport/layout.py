@@ -14,6 +14,7 @@ from ewa_pymc.transport.scan import BUDGET, EXACT, PANEL, STEEP, WALLED, Scan
 from ewa_pymc.transport.walls import Cliffs, Wall
 
 _STEEP_FROM = 3.0  # at this t the cheap map adds 4·10⁻⁴ to the variance of the log weight
+_ONSET = 0.5  # softnesses before a wall at which draws begin to leak past it
 _FLAT = 0.3  # a budget's length, in sds of the law that stands in for a flat one
 
 
@@ -25,10 +26,10 @@ class Neglect(NamedTuple):
 
 
 class Transport(NamedTuple):
-    """A scan, and how its steps map to coefficients: θ[index] = scale·(centre + δ)."""
+    """A scan, and how its steps map to coefficients: θ[coefficient] = scale·(centre + δ)."""
 
     scan: Scan
-    index: Array
+    coefficient: Array
     scale: Array  # 0 in a BUDGET step
     gain: Array  # EP's ∂δ/∂shift
     sharpness: Array
@@ -36,11 +37,11 @@ class Transport(NamedTuple):
     def by_coefficient(self, values: Array) -> Array:
         """Per-step `values`, along the first axis, in the coefficients' order."""
         drawn = np.flatnonzero(self.scale)
-        return values[drawn[np.argsort(self.index[drawn])]]
+        return values[drawn[np.argsort(self.coefficient[drawn])]]
 
     def astype(self, dtype: type) -> "Transport":
         """The same map, with matrices of another precision."""
-        x, w, coupling = (matrix.astype(dtype, copy=False) for matrix in self.scan[:3])
+        x, w, coupling = (np.asarray(matrix, np.dtype(dtype)) for matrix in self.scan[:3])
         return self._replace(scan=self.scan._replace(x=x, w=w, coupling=coupling))
 
 
@@ -113,7 +114,13 @@ def lay_out(steps: Conditionals, cliffs: Cliffs, neglect: Neglect, dtype: type) 
     signed_scale = (steps.signs * scale)[source]
     for step, wall in zip(budgets, walls, strict=True):
         unit = scale[wall.position]
-        laws[:, step] = wall.mean / unit, wall.softness / unit, max(wall.copies.size, 1), 0, 0
+        laws[:, step] = (
+            wall.mean / unit,
+            wall.softness / unit,
+            max(wall.copies.size, 1),
+            _ONSET * wall.softness / wall.mean,
+            0,
+        )
         x[step], w[step - leading] = 0, wall.w / unit
     kinds[budgets], gain[budgets], signed_scale[budgets] = BUDGET, 0, 0
 

@@ -23,7 +23,7 @@ _LEADING_PANEL = 8 * PANEL
 EXACT, STEEP, WALLED, BUDGET = range(4)
 # Rows of Scan.laws. Beside the residual's term, the log posterior is −Σ rate±·|u|.
 T_PLUS, T_MINUS, CENTRE, RATE_PLUS, RATE_MINUS = range(5)
-MEAN_BUDGET, SOFTNESS, POWER = range(3)  # the same rows, in a BUDGET step
+MEAN_BUDGET, SOFTNESS, POWER, ONSET = range(4)  # the same rows, in a BUDGET step
 # Rows of the tape. OWN is −rate·|u| − log f(u), and PULL its derivative in u.
 DELTA, OWN, PULL, SCORE, RESPONSE = range(5)
 TAPE_ROWS = 5
@@ -75,8 +75,10 @@ def _draw_block(
         for j in range(start, end):
             delta, own, pull = tape[DELTA, j], tape[OWN, j], tape[PULL, j]
             score, response = tape[SCORE, j], tape[RESPONSE, j]
-            t_plus, t_minus, middle = laws[T_PLUS, j], laws[T_MINUS, j], laws[CENTRE, j]
-            rate_up, rate_down = laws[RATE_PLUS, j], laws[RATE_MINUS, j]
+            real = tape.dtype.type
+            t_plus, t_minus = real(laws[T_PLUS, j]), real(laws[T_MINUS, j])
+            rate_up, rate_down = real(laws[RATE_PLUS, j]), real(laws[RATE_MINUS, j])
+            middle = real(laws[CENTRE, j])
             shift, tail = shifts[j - start], tails[j]
             for i in range(tail.size):
                 delta[i], own[i], pull[i], score[i], response[i] = _record(
@@ -90,7 +92,9 @@ def _draw_walled(laws: Array, j: int, shifts: Array, tails: Array, tape: Array) 
     for i in range(tails.size):
         t_plus, t_minus = law[T_PLUS] - shifts[i], law[T_MINUS] + shifts[i]
         budget = wall[MEAN_BUDGET] + tape[SCORE, j - 1, i]
-        draw = walled_draw(t_plus, t_minus, budget, wall[SOFTNESS], wall[POWER], tails[i])
+        draw = walled_draw(
+            t_plus, t_minus, budget, wall[SOFTNESS], wall[POWER], wall[ONSET], np.float64(tails[i])
+        )
         record = _record(draw[:5], law[CENTRE], law[RATE_PLUS], law[RATE_MINUS])
         for row in range(TAPE_ROWS):
             tape[row, j, i], tape[row, j - 1, i] = record[row], 0

@@ -49,7 +49,7 @@ def _partners(noise: Array, own_noise: Array, sizes: Array) -> Array:
         if chosen.any():
             shares = np.zeros(len(sizes))
             shares[chosen] = nnls(noise[chosen].T, -own_noise, maxiter=30 * len(sizes))[0]
-            cost = shares @ sizes + _REACH * np.linalg.norm(own_noise + shares @ noise)
+            cost = float(shares @ sizes + _REACH * np.linalg.norm(own_noise + shares @ noise))
             if cost < least:
                 best, least = shares, cost
     return best

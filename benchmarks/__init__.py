@@ -1,0 +1,1 @@
+"""Speed and memory, beside every other way to get this posterior: `python -m benchmarks`."""

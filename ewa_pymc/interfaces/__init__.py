@@ -1,0 +1,1 @@
+"""The estimator and the command: thin layers over the functions."""

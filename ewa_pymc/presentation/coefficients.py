@@ -1,0 +1,38 @@
+"""The largest coefficients with their credible spreads, beside the Lasso's."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+
+from ewa_pymc.fitting.result import Fit
+
+
+def plot_coefficients(fit: Fit, top: int = 20, prob: float = 0.9, ax: Axes | None = None) -> Axes:
+    """Draw the `top` coefficients of a fit.
+
+    Parameters
+    ----------
+    fit : Fit
+    top : int
+        How many coefficients.
+    prob : float
+        The probability inside each credible spread.
+    ax : matplotlib.axes.Axes, optional
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+    """
+    table = fit.summary(top, prob)
+    rows = np.arange(len(table))
+    if ax is None:
+        ax = plt.subplots(figsize=(7, 1.4 + 0.26 * len(table)), layout="constrained")[1]
+    ax.axvline(0, color="0.8", linewidth=1)
+    ax.hlines(rows, table["lower"], table["upper"], color="C0", label=f"{prob:.0%} credible spread")
+    ax.plot(table["coef"], rows, "o", color="C0", markersize=4, label="EWA")
+    ax.plot(table["lasso"], rows, "x", color="C1", markersize=5, label="Lasso")
+    ax.set_yticks(rows, table.index, parse_math=False)
+    ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel="coefficient")
+    ax.set_title(f"λ = {fit.lam:.3g}, T = {fit.temperature:.3g}")
+    ax.legend()
+    return ax

@@ -1,0 +1,1 @@
+"""Studies that take many fits: over λ and T, over estimators, and over simulations."""
