@@ -15,6 +15,14 @@ if TYPE_CHECKING:
     from ewa_pymc.fitting.steps import build_model as build_model
     from ewa_pymc.fitting.steps import sample as sample
     from ewa_pymc.fitting.steps import summarize as summarize
+    from ewa_pymc.interfaces.estimator import EWARegressor as EWARegressor
+    from ewa_pymc.interfaces.loading import load as load
+    from ewa_pymc.study.compare import compare as compare
+    from ewa_pymc.study.guarantees import oracle_bounds as oracle_bounds
+    from ewa_pymc.study.guarantees import theory_lam as theory_lam
+    from ewa_pymc.study.path import path as path
+    from ewa_pymc.study.result import Study as Study
+    from ewa_pymc.study.simulate import simulate as simulate
 
 _HOMES = {
     "ConvergenceWarning": "diagnostics.verdict",
@@ -25,6 +33,14 @@ _HOMES = {
     "fit": "fitting.fit",
     "sample": "fitting.steps",
     "summarize": "fitting.steps",
+    "EWARegressor": "interfaces.estimator",
+    "Study": "study.result",
+    "path": "study.path",
+    "compare": "study.compare",
+    "simulate": "study.simulate",
+    "load": "interfaces.loading",
+    "theory_lam": "study.guarantees",
+    "oracle_bounds": "study.guarantees",
 }
 __all__ = list(_HOMES)
 
