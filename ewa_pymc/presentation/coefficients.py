@@ -1,10 +1,10 @@
 """The largest coefficients with their credible spreads, beside the Lasso's."""
 
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
 from ewa_pymc.fitting.result import Fit
+from ewa_pymc.presentation.axes import axes_or_new, short_name
 
 
 def plot_coefficients(fit: Fit, top: int = 20, prob: float = 0.9, ax: Axes | None = None) -> Axes:
@@ -25,13 +25,12 @@ def plot_coefficients(fit: Fit, top: int = 20, prob: float = 0.9, ax: Axes | Non
     """
     table = fit.summary(top, prob)
     rows = np.arange(len(table))
-    if ax is None:
-        ax = plt.subplots(figsize=(7, 1.4 + 0.26 * len(table)), layout="constrained")[1]
+    ax = axes_or_new(ax, height=1.8 + 0.26 * len(table))
     ax.axvline(0, color="0.8", linewidth=1)
     ax.hlines(rows, table["lower"], table["upper"], color="C0", label=f"{prob:.0%} credible spread")
     ax.plot(table["coef"], rows, "o", color="C0", markersize=4, label="EWA")
     ax.plot(table["lasso"], rows, "x", color="C1", markersize=5, label="Lasso")
-    ax.set_yticks(rows, table.index, parse_math=False)
+    ax.set_yticks(rows, [short_name(name) for name in table.index], parse_math=False)
     ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel="coefficient")
     ax.set_title(f"λ = {fit.lam:.3g}, T = {fit.temperature:.3g}")
     ax.legend()

@@ -1,0 +1,17 @@
+"""What all the plots share."""
+
+import matplotlib.pyplot as plt
+from matplotlib.axes import Axes
+
+_LONGEST_NAME = 32
+
+
+def axes_or_new(ax: Axes | None, height: float = 4.2) -> Axes:
+    """The caller's axes, or those of a new figure."""
+    return plt.subplots(figsize=(7, height), layout="constrained")[1] if ax is None else ax
+
+
+def short_name(name: str) -> str:
+    """A feature's name on one line, cut in the middle if it would crowd out the plot."""
+    name, half = " ".join(str(name).split()), _LONGEST_NAME // 2
+    return name if len(name) <= _LONGEST_NAME else f"{name[: half - 1]}…{name[-half:]}"
