@@ -7,6 +7,7 @@ import numpy as np
 
 from ewa_pymc.approximation.ep import Approximation
 from ewa_pymc.diagnostics.verdict import Diagnostics
+from ewa_pymc.fitting.intervals import debiased, ranked_misses
 from ewa_pymc.fitting.result import Fit
 from ewa_pymc.problem.target import Target
 from ewa_pymc.runtime.jit import Array
@@ -60,18 +61,26 @@ def assemble(
         sd=estimate.sd,
         mcse=estimate.mcse,
         prob_positive=estimate.prob_positive,
+        sensitivity=problem.to_user(cell.sensitivity),
         lasso=lasso,
         intercept=float(problem.y_mean - problem.x_mean @ estimate.mean),
         lasso_intercept=float(problem.y_mean - problem.x_mean @ lasso),
         lam=target.lam,
         temperature=target.temperature,
         sigma=target.sigma,
+        chosen=dict(cell.chosen),
+        risk_curve=cell.risk_curve,
         method=method,
         df=cell.df,
         loo_mse=cell.loo_mse,
+        loo_se=cell.loo_se,
+        sure=cell.sure,
+        H=cell.H,
         diagnostics=diagnostics,
         idata=idata,
         schema=problem.data.schema,
         scales=problem.expand(problem.scales),
         marginals=np.zeros((3, len(lasso))) if ep is None else _marginals(ep),
+        debiased=debiased(cell),
+        misses=ranked_misses(cell),
     )

@@ -1,7 +1,8 @@
 """The deterministic answer at one λ and T: the Lasso, EP, and the risk that they imply."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -12,9 +13,34 @@ from ewa_pymc.problem.standardized import Problem
 from ewa_pymc.problem.target import Target
 from ewa_pymc.runtime.jit import Array
 from ewa_pymc.runtime.threads import blas_threads_for
+from ewa_pymc.tuning.holdout import Fold, group_folds, held_out_residuals, without
+from ewa_pymc.tuning.sensitivity import ep_sensitivity, lasso_sensitivity
 
+HIGH_LEVERAGE = 0.8  # above this, dividing by 1 − h magnifies the approximation's error
 _LEAST_SIGMA = 1e-6  # of y's root mean square: keeps a posterior when y has no noise
 _MOST_SIGMA_STEPS = 30
+_CHUNK = 2048  # rows
+
+
+def observations(problem: Problem) -> float:
+    """n, except that a row lighter than 1 is still one whole observation."""
+    weights = problem.data.row_weights
+    return float(np.maximum(weights[weights > 0], 1).sum())
+
+
+def mean_square(problem: Problem, residuals: Array) -> tuple[float, float]:
+    """The weighted mean of the squared residuals, and its standard error.
+
+    Rows of one group are not independent, so their misses are summed before they are squared.
+    """
+    weights, groups = problem.data.row_weights, problem.data.groups
+    mean = float(weights @ residuals**2 / problem.n)
+    misses = weights * (residuals**2 - mean) / problem.n
+    if groups is None:
+        count, misses = observations(problem), misses / np.sqrt(np.maximum(weights, 1))
+    else:
+        count, misses = len(np.unique(groups[weights > 0])), np.bincount(groups, misses)
+    return mean, float(np.linalg.norm(misses)) * math.sqrt(count / max(count - 1, 1))
 
 
 @dataclass(frozen=True)
@@ -24,12 +50,33 @@ class Cell:
     target: Target
     lasso: Array
     approximation: Approximation | None
+    folds: tuple[Fold, ...] = ()  # given groups
+    chosen: Mapping[str, str] = field(
+        default_factory=lambda: dict.fromkeys(("lam", "temperature", "sigma"), "Given.")
+    )
+    risk_curve: Array = field(default_factory=lambda: np.empty((0, 3)))
 
     @property
     def coef(self) -> Array:
         if self.approximation is None:
             return self.lasso
         return self.approximation.gaussian.mean * self.target.unit
+
+    @cached_property
+    def sensitivity(self) -> Array:
+        """d coef/d log λ."""
+        if self.approximation is None:
+            return lasso_sensitivity(self.target.problem, self.target.lam, self.lasso)
+        return ep_sensitivity(self.approximation)
+
+    @property
+    def H(self) -> float:
+        """λ Σ f_j(|m_j| − m_j·E[sign β_j]). Only rounding can take a term outside [0, τ]."""
+        if (ep := self.approximation) is None:
+            return 0.0
+        wrong_side = np.minimum(ep.prob_positive, 1 - ep.prob_positive)
+        terms = np.clip(2 * self.target.b * abs(ep.mean) * wrong_side, 0, 1)
+        return self.target.tau * float(terms.sum())
 
     @cached_property
     def residual_maker(self) -> Array:
@@ -46,30 +93,73 @@ class Cell:
         return float(len(maker) - np.trace(maker)) + self.target.problem.fit_intercept
 
     @property
+    def training_mse(self) -> float:
+        return self.target.problem.rss(self.coef) / self.target.problem.n
+
+    @property
+    def residual_share(self) -> float:
+        """1 − df/n."""
+        return max(1 - self.df / observations(self.target.problem), 1e-9)
+
+    @property
     def residual_sigma(self) -> float:
         """√(RSS/(n − df))."""
-        problem = self.target.problem
-        variance = problem.rss(self.coef) / max(problem.n - self.df, 1e-6)
-        return max(math.sqrt(variance), _LEAST_SIGMA * _response_scale(problem))
+        sigma = math.sqrt(self.training_mse / self.residual_share)
+        return max(sigma, _LEAST_SIGMA * _response_scale(self.target.problem))
+
+    @property
+    def sure(self) -> float:
+        """Stein's unbiased estimate of ‖X(β* − coef)‖²/n."""
+        spent = 2 * self.df / self.target.problem.n
+        return self.training_mse + self.target.sigma**2 * (spent - 1)
+
+    @cached_property
+    def residuals(self) -> Array:
+        problem, coef = self.target.problem, self.target.problem.to_user(self.coef)
+        return problem.data.y - problem.y_mean - (problem.data.X @ coef - problem.x_mean @ coef)
+
+    @cached_property
+    def leverage(self) -> Array:
+        """Each row's h. A row of weight w > 1 counts as w rows, and this is the h of one."""
+        problem, maker = self.target.problem, self.residual_maker
+        if (rotation := problem.rotation) is None:
+            leverage = 1 - np.diag(maker)
+        else:
+            hat, chunks = np.eye(len(maker)) - maker, range(_CHUNK, len(rotation), _CHUNK)
+            with blas_threads_for(rotation.size * len(maker)):
+                leverage = np.concatenate(
+                    [np.einsum("ij,ij->i", q @ hat, q) for q in np.split(rotation, chunks)]
+                )
+        weights = problem.data.row_weights
+        return (leverage + problem.fit_intercept * weights / problem.n) / np.maximum(weights, 1)
+
+    @cached_property
+    def quick_residuals(self) -> Array:
+        """`loo_residuals` without the refits of single rows."""
+        if not self.folds:
+            return self.residuals / np.maximum(1 - self.leverage, 1e-9)
+        residuals = np.zeros(len(self.target.problem.data.y))
+        for fold in self.folds:
+            residuals[fold.rows] = held_out_residuals(fold, self.target, self.lasso)
+        return residuals
 
     @cached_property
     def loo_residuals(self) -> Array:
-        """Approximate leave-one-out residuals. A row of weight w counts as w rows."""
-        problem, data = self.target.problem, self.target.problem.data
-        coef, maker, rotation = problem.to_user(self.coef), self.residual_maker, problem.rotation
-        if rotation is None:
-            leverage = 1 - np.diag(maker)
-        else:
-            leverage = np.einsum("ij,ij->i", rotation - rotation @ maker, rotation)
-        weights = np.where(data.row_weights > 0, data.row_weights, 1)
-        leverage = (leverage / weights + problem.fit_intercept / problem.n) * np.minimum(weights, 1)
-        residuals = data.y - problem.y_mean - (data.X @ coef - problem.x_mean @ coef)
-        return residuals / np.maximum(1 - leverage, 1e-6)
+        """Each row's residual from a fit without it or, given groups, without its group."""
+        problem, residuals = self.target.problem, self.quick_residuals.copy()
+        if not self.folds and observations(problem) > 1:
+            for row in np.flatnonzero(self.leverage > HIGH_LEVERAGE)[:, None]:
+                fold = without(problem, row, copies=1)
+                residuals[row] = held_out_residuals(fold, self.target, self.lasso)
+        return residuals
 
     @property
     def loo_mse(self) -> float:
-        weights = self.target.problem.data.row_weights
-        return float(np.average(self.loo_residuals**2, weights=weights))
+        return mean_square(self.target.problem, self.loo_residuals)[0]
+
+    @property
+    def loo_se(self) -> float:
+        return mean_square(self.target.problem, self.loo_residuals)[1]
 
 
 def _response_scale(problem: Problem) -> float:
@@ -89,11 +179,12 @@ def solve_cell(
     `near`, a cell at neighbouring settings, only saves time.
     """
     mode = lasso(problem, lam, None if near is None else near.lasso)
+    folds = group_folds(problem) if near is None else near.folds
 
     def at(value: float, start: Array | Approximation) -> Cell:
         target = Target(problem, lam, temperature, value)
         ep = expectation_propagation(target, start, tolerance) if temperature > 0 else None
-        return Cell(target, mode, ep)
+        return Cell(target, mode, ep, folds)
 
     if sigma is not None:
         return at(sigma, mode)
