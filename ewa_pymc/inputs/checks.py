@@ -1,6 +1,7 @@
 """Checks of arguments, with errors that name the argument and the cause."""
 
 import math
+from collections.abc import Callable, Sequence
 from numbers import Integral, Real
 from typing import Any
 
@@ -8,15 +9,30 @@ import numpy as np
 
 from ewa_pymc.runtime.jit import Array
 
+_MOST_LISTED = 8
+
+
+def listed(names: Sequence[str], show: Callable[[str], str] = repr) -> str:
+    """The first few names, for a message."""
+    more = len(names) - _MOST_LISTED
+    return ", ".join(map(show, names[:_MOST_LISTED])) + (f" and {more} more" if more > 0 else "")
+
+
+def float_array(name: str, values: Any) -> Array:
+    """`values` as a float array, with NaN for a masked entry."""
+    try:
+        array = np.ma.asarray(values, order="K")
+        if array.dtype.kind not in "cmM":
+            return np.asarray(np.ma.filled(array.astype(float, copy=False), np.nan))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from error
+    kind = "complex numbers" if array.dtype.kind == "c" else "dates or times"
+    raise ValueError(f"{name} holds {kind}; it must hold real numbers.")
+
 
 def finite_array(name: str, values: Any) -> Array:
     """`values` as a float array, with no NaN, infinity or masked entry."""
-    if np.iscomplexobj(values):
-        raise ValueError(f"{name} holds complex numbers; it must be real.")
-    try:
-        array = np.asarray(np.ma.filled(np.ma.asarray(values, dtype=float), np.nan))
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"{name} must be a rectangular array of numbers: {error}") from error
+    array = float_array(name, values)
     bad = ~np.isfinite(array)
     if bad.any():
         first = tuple(int(i) for i in np.argwhere(bad)[0])
@@ -28,9 +44,29 @@ def finite_array(name: str, values: Any) -> Array:
     return array
 
 
-def vector(name: str, values: Any, length: int, of: str) -> Array:
-    """A finite vector with one entry for each of X's rows or columns. A column counts as one."""
-    array = finite_array(name, values)
+def require_complete(tables: Sequence[tuple[str, Array, Sequence[str]]], remedy: str) -> None:
+    """Refuse NaN and infinity in `tables`: (argument, matrix, column names) over the same rows."""
+    tables = [table for table in tables if not np.isfinite(table[1]).all()]
+    for is_bad, kind, advice in (
+        (np.isnan, "missing values (NaN, or empty cells)", remedy),
+        (np.isinf, "infinity", "Correct them, or drop those rows."),
+    ):
+        places, by_row = [], []
+        for argument, matrix, names in tables:
+            if (bad := is_bad(matrix)).any():
+                counts = bad.sum(axis=0)
+                found = {f"{names[j]!r} ({counts[j]})": None for j in np.flatnonzero(counts)}
+                places.append(f"{argument} contains {kind} in {listed(list(found), str)}")
+                by_row.append(bad.any(axis=1))
+        if places:
+            rows = np.any(by_row, axis=0)
+            raise ValueError(
+                f"{'; '.join(places)}. That affects {rows.sum()} of {len(rows)} rows. {advice}"
+            )
+
+
+def one_each(name: str, array: Array, length: int, of: str) -> Array:
+    """A vector with one entry for each of X's rows or columns. A column counts as one."""
     if array.ndim == 2 and array.shape[1] == 1:
         array = array[:, 0]
     if array.ndim != 1:
@@ -38,6 +74,11 @@ def vector(name: str, values: Any, length: int, of: str) -> Array:
     if len(array) != length:
         raise ValueError(f"{name} has {len(array)} values, but X has {length} {of}.")
     return array
+
+
+def vector(name: str, values: Any, length: int, of: str) -> Array:
+    """`one_each`, of finite numbers."""
+    return one_each(name, finite_array(name, values), length, of)
 
 
 def weights(name: str, values: Any, length: int, of: str) -> Array:
