@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass
 from os import PathLike
@@ -66,8 +67,9 @@ def _write(groups: Mapping[str, xr.Dataset], path: str | PathLike[str], kind: st
             if values.dtype.kind == "f" and values.ndim and values.size
         }
     tree.attrs |= {_VERSION: FORMAT_VERSION, _KIND: kind}
-    with atomic_path(path) as temporary:
-        tree.to_netcdf(temporary, engine="h5netcdf", encoding=checksums)
+    # On another thread, since a Ctrl-C that lands in one of h5py's finalisers is lost.
+    with atomic_path(path) as temporary, ThreadPoolExecutor(1) as writer:
+        writer.submit(tree.to_netcdf, temporary, engine="h5netcdf", encoding=checksums).result()
 
 
 def save_dataset(dataset: xr.Dataset, path: str | PathLike[str], kind: str) -> None:

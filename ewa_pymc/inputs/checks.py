@@ -55,7 +55,9 @@ def require_complete(tables: Sequence[tuple[str, Array, Sequence[str]]], remedy:
         for argument, matrix, names in tables:
             if (bad := is_bad(matrix)).any():
                 counts = bad.sum(axis=0)
-                found = {f"{names[j]!r} ({counts[j]})": None for j in np.flatnonzero(counts)}
+                found = {
+                    f"{names[j]!r} ({counts[j]})": None for j in np.flatnonzero(counts).tolist()
+                }
                 places.append(f"{argument} contains {kind} in {listed(list(found), str)}")
                 by_row.append(bad.any(axis=1))
         if places:

@@ -108,7 +108,7 @@ def encode(frame: pd.DataFrame, columns: Sequence[str], levels: Levels) -> Array
     ends = np.cumsum([len(levels[name]) - 1 if name in levels else 1 for name in columns])
     matrix = np.empty((len(frame), ends[-1]), order="F")
     matrix[:, ends[plain] - 1] = block
-    for j in np.flatnonzero(~plain):
+    for j in np.flatnonzero(~plain).tolist():
         column = Column(columns[j], frame.iloc[:, j])
         if found := levels.get(column.name):
             matrix[:, ends[j] - len(found) + 1 : ends[j]] = column.indicators(found)

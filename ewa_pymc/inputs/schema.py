@@ -37,6 +37,13 @@ def _dense(X: Any) -> Array:
     return matrix
 
 
+def _sparse(X: Any) -> Any:
+    _require_table(X.shape)
+    matrix = scipy.sparse.csr_array(X)
+    checks.finite_array("X.data", matrix.data)
+    return matrix
+
+
 @dataclass(frozen=True)
 class Schema:
     """The columns that a fit was made on.
@@ -66,21 +73,24 @@ class Schema:
         return tuple(name for name in names for _ in _feature_names(name, levels.get(name, ())))
 
     def encode(self, X: Any) -> Array:
-        """New rows as a matrix with the fit's features. A frame's columns are matched by name."""
+        """New rows as a matrix with the fit's features, sparse if X is.
+
+        A frame's columns are matched by name.
+        """
         if is_frame(X):
             matrix = self._from_frame(X)
         elif self.categories:
             names = checks.listed([name for name, _ in self.categories])
             raise ValueError(f"X must be a data frame, since the fit has categories in {names}.")
         else:
-            matrix = _dense(X)
+            matrix = _sparse(X) if scipy.sparse.issparse(X) else _dense(X)
         if matrix.shape[1] != len(self.features):
             raise ValueError(
                 f"X has {matrix.shape[1]} columns, but the fit has {len(self.features)}."
             )
-        checks.require_complete(
-            [("X", matrix, self.sources)], "Fill them in, or drop those rows with df.dropna()."
-        )
+        if not scipy.sparse.issparse(matrix):
+            remedy = "Fill them in, or drop those rows with df.dropna()."
+            checks.require_complete([("X", matrix, self.sources)], remedy)
         return matrix
 
     def _from_frame(self, X: Any) -> Array:
