@@ -23,8 +23,8 @@ def _refuse_unused(method: str, sizes: dict[str, Any], nuts_only: dict[str, Any]
 def fit(
     X: Any,
     y: Any,
-    lam: float | None = None,
-    temperature: float | None = None,
+    lam: float | str | None = None,
+    temperature: float | str | None = None,
     sigma: float | None = None,
     method: str = "nuts",
     *,
@@ -48,10 +48,13 @@ def fit(
     ----------
     X : array-like of shape (n, p)
     y : array-like of shape (n,)
-    lam : float, optional
-        λ, as scikit-learn's ``alpha``. By default, the one with the least leave-one-out error.
-    temperature : float, optional
-        T. 0 is the Lasso and 1 the Bayesian Lasso. By default 1/p, where the theory holds.
+    lam : float or {"loo", "1se", "theory"}, optional
+        λ, as scikit-learn's ``alpha``. By default ("loo") it is chosen by leave-one-out error.
+        "1se" takes the largest within one standard error of the best, and "theory" that of the
+        oracle bounds, which is too large for prediction.
+    temperature : float or "loo", optional
+        T. 0 is the Lasso and 1 the Bayesian Lasso. By default 1/p, where the theory holds. "loo"
+        chooses it by leave-one-out error, which pays when many coefficients matter a little.
     sigma : float, optional
         The noise's standard deviation. By default √(RSS/(n − df)) at the fit.
     method : {"nuts", "importance", "ep"}
@@ -66,6 +69,9 @@ def fit(
         The f_j, all 1 by default. 0 leaves a column unpenalised.
     sample_weight : array-like of shape (n,), optional
         A weight of k counts as k copies of the row.
+    groups : array-like of shape (n,), optional
+        A label for each row; rows that share one, such as replicates, are held out together.
+        The choice of λ and T, `loo_mse` and the prediction intervals then speak of new groups.
     seed : int or numpy.random.Generator, optional
     progressbar : bool
     draws, chains : int, optional

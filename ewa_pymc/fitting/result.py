@@ -236,7 +236,7 @@ class Fit:
 
     def __repr__(self) -> str:
         table = self.summary(10)
-        notes = "".join(f"{note}\n" for note in getattr(self.schema, "notes", ()))
+        notes = "".join(f"{note}\n" for note in self.schema.notes)
         return (
             f"EWA fit by {self.method}: λ = {self.lam:.4g}, T = {self.temperature:.4g}, "
             f"σ = {self.sigma:.4g}, df = {self.df:.1f}, intercept = {self.intercept:.6g}\n"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import blas
 
 from ewa_pymc.approximation.ep import TOLERANCE, Approximation, expectation_propagation
 from ewa_pymc.approximation.lasso import lasso, lasso_residual_maker
@@ -13,11 +14,11 @@ from ewa_pymc.problem.standardized import Problem
 from ewa_pymc.problem.target import Target
 from ewa_pymc.runtime.jit import Array
 from ewa_pymc.runtime.threads import blas_threads_for
-from ewa_pymc.tuning.holdout import Fold, group_folds, held_out_residuals, without
+from ewa_pymc.tuning.holdout import MOST_FOLDS, Fold, group_folds, held_out_residuals, without
 from ewa_pymc.tuning.sensitivity import ep_sensitivity, lasso_sensitivity
 
 HIGH_LEVERAGE = 0.8  # above this, dividing by 1 − h magnifies the approximation's error
-_LEAST_SIGMA = 1e-6  # of y's root mean square: keeps a posterior when y has no noise
+LEAST_SIGMA = 1e-6  # of y's root mean square: keeps a posterior when y has no noise
 _MOST_SIGMA_STEPS = 30
 _CHUNK = 2048  # rows
 
@@ -41,6 +42,18 @@ def mean_square(problem: Problem, residuals: Array) -> tuple[float, float]:
     else:
         count, misses = len(np.unique(groups[weights > 0])), np.bincount(groups, misses)
     return mean, float(np.linalg.norm(misses)) * math.sqrt(count / max(count - 1, 1))
+
+
+def _quadratic_forms(rows: Array, symmetric: Array) -> Array:
+    """qᵀ·symmetric·q for each row q, from one triangle: half the work, and no copy of `rows`."""
+    triangle = np.asfortranarray(np.tril(symmetric) + np.tril(symmetric, -1))
+    with blas_threads_for(rows.size * len(symmetric)):
+        return np.concatenate(
+            [
+                np.einsum("ij,ij->i", blas.dtrmm(1.0, triangle, chunk, side=1, lower=True), chunk)
+                for chunk in np.split(rows, range(_CHUNK, len(rows), _CHUNK))
+            ]
+        )
 
 
 @dataclass(frozen=True)
@@ -105,7 +118,7 @@ class Cell:
     def residual_sigma(self) -> float:
         """√(RSS/(n − df))."""
         sigma = math.sqrt(self.training_mse / self.residual_share)
-        return max(sigma, _LEAST_SIGMA * _response_scale(self.target.problem))
+        return max(sigma, LEAST_SIGMA * response_scale(self.target.problem))
 
     @property
     def sure(self) -> float:
@@ -125,11 +138,7 @@ class Cell:
         if (rotation := problem.rotation) is None:
             leverage = 1 - np.diag(maker)
         else:
-            hat, chunks = np.eye(len(maker)) - maker, range(_CHUNK, len(rotation), _CHUNK)
-            with blas_threads_for(rotation.size * len(maker)):
-                leverage = np.concatenate(
-                    [np.einsum("ij,ij->i", q @ hat, q) for q in np.split(rotation, chunks)]
-                )
+            leverage = _quadratic_forms(rotation, np.eye(len(maker)) - maker)
         weights = problem.data.row_weights
         return (leverage + problem.fit_intercept * weights / problem.n) / np.maximum(weights, 1)
 
@@ -148,9 +157,10 @@ class Cell:
         """Each row's residual from a fit without it or, given groups, without its group."""
         problem, residuals = self.target.problem, self.quick_residuals.copy()
         if not self.folds and observations(problem) > 1:
-            for row in np.flatnonzero(self.leverage > HIGH_LEVERAGE)[:, None]:
-                fold = without(problem, row, copies=1)
-                residuals[row] = held_out_residuals(fold, self.target, self.lasso)
+            high = np.flatnonzero(self.leverage > HIGH_LEVERAGE)
+            for k in range(min(len(high), MOST_FOLDS)):  # near interpolation, every row is high
+                fold = without(problem, high[k::MOST_FOLDS], copies=1)
+                residuals[fold.rows] = held_out_residuals(fold, self.target, self.lasso)
         return residuals
 
     @property
@@ -162,8 +172,16 @@ class Cell:
         return mean_square(self.target.problem, self.loo_residuals)[1]
 
 
-def _response_scale(problem: Problem) -> float:
+def response_scale(problem: Problem) -> float:
+    """The root mean square of y, after any centring."""
     return math.sqrt(problem.rss(np.zeros(len(problem.columns))) / problem.n)
+
+
+def _first_sigma(near: Cell, mode: Array) -> float:
+    """`near`'s σ, moved as the Lasso's residuals have moved on the way to `mode`."""
+    problem, sigma = near.target.problem, near.residual_sigma
+    change = (problem.rss(mode) - problem.rss(near.lasso)) / (problem.n * near.residual_share)
+    return min(math.sqrt(max(sigma**2 + change, sigma**2 / 4)), 2 * response_scale(problem))
 
 
 def solve_cell(
@@ -192,7 +210,7 @@ def solve_cell(
         raise ValueError("y is constant, so there is no noise to estimate. Pass sigma.")
     if near is None or temperature == 0:
         near = Cell(Target(problem, lam, 0, 1), mode, None)
-    cell, previous = at(min(near.residual_sigma, _response_scale(problem) * 2), mode), None
+    cell, previous = at(_first_sigma(near, mode), mode), None
     for _ in range(_MOST_SIGMA_STEPS):
         point = math.log(cell.target.sigma)
         gap = math.log(cell.residual_sigma) - point

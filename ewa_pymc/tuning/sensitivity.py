@@ -41,6 +41,14 @@ def _moment_slopes(ep: Approximation, da: Array, tilt: Array) -> tuple[Array, Ar
     return (up[0] - down[0]) / (2 * step), (up[1] - down[1]) / (2 * step)
 
 
+def _pull(ep: Approximation, da: Array) -> Array:
+    """The change of each site's shift that would move its marginal as far."""
+    pull = _moment_slopes(ep, da, np.zeros_like(da))[0] / ep.variance
+    # Far from zero it is exactly −b·sign. Between copies, rounding would be magnified by 1/π.
+    one_sided = np.minimum(ep.prob_positive, 1 - ep.prob_positive) < 1e-14
+    return np.where(one_sided, -ep.target.b * np.sign(ep.mean), pull)
+
+
 def ep_sensitivity(ep: Approximation) -> Array:
     """The slope of EP's mean, in standardised coefficients.
 
@@ -50,7 +58,7 @@ def ep_sensitivity(ep: Approximation) -> Array:
     columns, sites, b = ep.target.problem.columns, ep.site_precision, ep.target.b
     norms, no_data = np.full(len(columns), ep.target.problem.n), np.zeros(columns.shape[1])
     still = da = np.zeros(len(columns))
-    pull = _moment_slopes(ep, da, still)[0] / ep.variance
+    pull = _pull(ep, da)
     step, previous = 1.0, np.inf
     with blas_threads_for(columns.size * columns.shape[1]):
         for _ in range(_MOST_ROUNDS):
@@ -61,7 +69,7 @@ def ep_sensitivity(ep: Approximation) -> Array:
             moved = np.maximum(sites + nudge * dsites, sites / 2)
             cavities = solve_gaussian(columns, norms, no_data, moved, still).cavity_precision
             da = da + step * ((cavities - response.cavity_precision) / nudge - da)
-            last, pull = pull, _moment_slopes(ep, da, still)[0] / ep.variance
+            last, pull = pull, _pull(ep, da)
             error = np.max(abs(pull - last)[b > 0] / b[b > 0], initial=0) / step
             if error < _TOLERANCE:
                 break

@@ -1,41 +1,141 @@
-"""Fill in whichever of λ, T and σ the user left open."""
+"""Fill in whichever of λ, T and σ the user left open, and say how."""
 
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from ewa_pymc.approximation.lasso import largest_useful_lam
 from ewa_pymc.inputs import checks
 from ewa_pymc.problem.standardized import Problem
-from ewa_pymc.tuning.cell import Cell, solve_cell
+from ewa_pymc.runtime.jit import Array
+from ewa_pymc.tuning.cell import Cell, observations, response_scale, solve_cell
+from ewa_pymc.tuning.search import Search, is_saturated, score_at, search_lam, unpenalised
+from ewa_pymc.tuning.theory import theory_lam
 
-_RATIO = 0.75  # between neighbouring λ
-_MOST_STEPS = 50
-_SEARCH_TOLERANCE = 1e-2
+_LAM_RULES = ("loo", "1se", "theory")
+_TEMPERATURES = 4
+_ROUNDING = 1e-13  # of y's root mean square
 
 
-def _best_lam(problem: Problem, temperature: float, sigma: float | None) -> float:
-    """Walk down from the largest useful λ until the error has clearly risen again."""
+def _number_or_rule(name: str, value: Any, rules: tuple[str, ...], *, or_zero: bool) -> Any:
+    if not isinstance(value, str):
+        return None if value is None else checks.positive(name, value, or_zero=or_zero)
+    if value not in rules:
+        raise ValueError(
+            f"{name} must be a number or {' or '.join(map(repr, rules))}, not {value!r}."
+        )
+    return value
+
+
+def candidate_temperatures(problem: Problem) -> Array:
+    """Even ratios from the theory's 1/p (at most 1/8) to the Bayesian Lasso."""
+    return np.geomspace(min(1 / len(problem.columns), 1 / 8), 1, _TEMPERATURES)
+
+
+def _criterion(problem: Problem) -> str:
+    return "leave-one-out error" if problem.data.groups is None else "the error on held-out groups"
+
+
+def _first_lam(problem: Problem) -> float | None:
+    """Where a search starts; None if the penalised columns have nothing to explain."""
     lam = largest_useful_lam(problem)
-    if lam == 0:
-        raise ValueError("lam cannot be chosen: no penalised column explains any of y. Pass lam.")
-    best = cell = solve_cell(problem, lam, temperature, sigma, None, _SEARCH_TOLERANCE)
-    for _ in range(_MOST_STEPS):
-        lam *= _RATIO
-        cell = solve_cell(problem, lam, temperature, sigma, cell, _SEARCH_TOLERANCE)
-        if cell.df > 0.8 * problem.n:
-            break
-        if cell.loo_mse < best.loo_mse:
-            best = cell
-        elif lam < best.target.lam * _RATIO**8:
-            break
-    return best.target.lam
+    return lam if lam * problem.factors.max() > _ROUNDING * response_scale(problem) else None
+
+
+def _default_sigma(problem: Problem) -> float:
+    """The σ of the fit that `settle` makes by default."""
+    return settle(problem, None, None, None).target.sigma
+
+
+def _theory_lam(problem: Problem, sigma: float) -> float:
+    longest = 1.0 if problem.standardize else float(problem.scales.max())  # the bounds need this
+    return theory_lam(sigma, problem.n, len(problem.columns)) * longest
+
+
+def _one_se_lam(search: Search) -> float:
+    lams, risks, errors = search.curve().T
+    best = risks.argmin()
+    return max(float(lams[risks <= risks[best] + errors[best]].max()), search.lam)
+
+
+def _search(problem: Problem, start: float, temperatures: Array, sigma: float | None) -> Search:
+    """The best temperature's search. Each starts from the answer of the one before."""
+    searches = []
+    for temperature in temperatures.tolist():
+        searches.append(search_lam(problem, start, temperature, sigma))
+        start = searches[-1].lam
+    return min(searches, key=lambda search: search.score)
+
+
+def _at_chosen_lam(
+    problem: Problem, start: float, rule: str | None, temperatures: Array, sigma: float | None
+) -> tuple[Cell, dict[str, str]]:
+    search = _search(problem, start, temperatures, sigma)
+    lam, how = search.lam, f"Chosen by {_criterion(problem)}, from {len(search.points)} values."
+    if rule == "1se":
+        lam = _one_se_lam(search)
+        how = f"The largest within one standard error of the best, by {_criterion(problem)}."
+    near = search.nearest(lam)
+    cell = solve_cell(problem, lam, near.target.temperature, sigma, near)
+    return replace(cell, risk_curve=search.curve()), {"lam": how}
+
+
+def _at_fixed_lam(
+    problem: Problem, lam: float, temperatures: Array, sigma: float | None
+) -> tuple[Cell, dict[str, str]]:
+    temperature, near = float(temperatures[0]), None
+    if len(temperatures) > 1:
+        searches = [score_at(problem, lam, T, sigma) for T in temperatures.tolist()]
+        near = min(searches, key=lambda search: search.score).nearest(lam)
+        temperature = near.target.temperature
+    cell = solve_cell(problem, lam, temperature, sigma, near)
+    if sigma is None and is_saturated(cell) and _first_lam(problem):
+        cell = _at_fixed_lam(problem, lam, temperatures, _default_sigma(problem))[0]
+        return cell, {"sigma": "That of the default fit, since this one nearly interpolates y."}
+    return cell, {}
 
 
 def settle(problem: Problem, lam: Any, temperature: Any, sigma: Any) -> Cell:
     """The cell to fit. Defaults: T = 1/p, λ by leave-one-out error, σ² = RSS/(n − df)."""
-    if temperature is None:
-        temperature = 1 / len(problem.columns)
-    temperature = checks.positive("temperature", temperature, or_zero=True)
+    lam = _number_or_rule("lam", lam, _LAM_RULES, or_zero=False)
+    temperature = _number_or_rule("temperature", temperature, ("loo",), or_zero=True)
+    chosen = dict.fromkeys(("lam", "temperature", "sigma"), "Given.")
+
     if sigma is not None:
         sigma = checks.positive("sigma", sigma)
-    lam = _best_lam(problem, temperature, sigma) if lam is None else checks.positive("lam", lam)
-    return solve_cell(problem, lam, temperature, sigma)
+    elif observations(problem) <= unpenalised(problem):
+        raise ValueError(
+            f"The {unpenalised(problem)} unpenalised coefficients fit every row exactly, so there "
+            "is no noise to estimate. Pass sigma."
+        )
+    else:
+        chosen["sigma"] = "Estimated from the residuals, as √(RSS/(n − df))."
+
+    if temperature is None:
+        temperatures = np.array([1 / len(problem.columns)])
+        chosen["temperature"] = "The default, 1/p, at which the oracle bounds hold."
+    elif temperature == "loo":
+        temperatures = candidate_temperatures(problem)
+        chosen["temperature"] = (
+            f"Chosen by {_criterion(problem)}, from {len(temperatures)} values between "
+            f"{temperatures[0]:.3g} and 1."
+        )
+    else:
+        temperatures = np.array([temperature])
+
+    if lam == "theory":
+        if sigma is None:
+            sigma = _default_sigma(problem)
+            chosen["sigma"] = "That of the default fit, as √(RSS/(n − df))."
+        cell, how = _at_fixed_lam(problem, _theory_lam(problem, sigma), temperatures, sigma)
+        how["lam"] = "The theorem's, 2σ√(2 log(p/δ)/n) with δ = 0.05."
+    elif isinstance(lam, float):
+        cell, how = _at_fixed_lam(problem, lam, temperatures, sigma)
+    elif (start := _first_lam(problem)) is not None:
+        cell, how = _at_chosen_lam(problem, start, lam, temperatures, sigma)
+    else:
+        noise = sigma or solve_cell(problem, 1.0, 0.0, None).target.sigma
+        cell, how = _at_fixed_lam(problem, _theory_lam(problem, noise), temperatures, sigma)
+        how["lam"] = "The theorem's: no penalised column explains any of y, so any would do."
+    return replace(cell, chosen=chosen | how)

@@ -1,0 +1,178 @@
+"""Choose λ at one temperature, from the risk along a grid that grows until it holds the answer."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from ewa_pymc.problem.standardized import Problem
+from ewa_pymc.runtime.jit import Array
+from ewa_pymc.tuning.cell import (
+    LEAST_SIGMA,
+    Cell,
+    mean_square,
+    observations,
+    response_scale,
+    solve_cell,
+)
+
+_RATIO = 0.75  # between neighbouring λ
+_MOST_STEPS = 100  # each way
+_TOLERANCE = 1e-2  # posterior sds
+_SATURATED = 0.8  # of the degrees of freedom that the penalised columns could spend
+_HOPELESS = 24  # n·log(risk/least risk) at which a λ's weight is below 0.25%
+_PATIENCE = 3  # hopeless steps in a row that end a walk
+_TALL = 50  # rows a column, from which leverages are too small to be worth their O(np²)
+
+
+class Point(NamedTuple):
+    """What the search keeps of a cell."""
+
+    cell: Cell  # without its approximation, whose matrices are large
+    risk: float
+    relative_se: float  # NaN on tall data
+    score: float  # n·log(risk), with the guard against optimism
+    trend: float  # the same without the leverages, whose swings would end a walk too soon
+    spent: float  # the degrees of freedom of the penalised columns
+    training_mse: float
+    saturated: bool
+
+
+def unpenalised(problem: Problem) -> int:
+    return problem.fit_intercept + int(np.count_nonzero(problem.factors == 0))
+
+
+def is_saturated(cell: Cell) -> bool:
+    """Whether the fit so nearly interpolates that its residuals no longer measure the noise."""
+    problem = cell.target.problem
+    count, free = observations(problem), unpenalised(problem)
+    can_interpolate = len(problem.columns) + problem.fit_intercept >= count
+    return can_interpolate and cell.df - free > _SATURATED * (count - free)
+
+
+def _measure(cell: Cell) -> Point:
+    """Estimate a cell's risk.
+
+    When cold, leverages jump as coefficients enter and leave, and r/(1 − h) overshoots for the
+    rows that hold one in place. Giving every row the mean leverage (generalised cross-validation)
+    errs the other way. Their geometric mean picks better than either.
+    """
+    problem = cell.target.problem
+    count, floor = observations(problem), (LEAST_SIGMA * response_scale(problem)) ** 2
+    even = risk = max(cell.training_mse / cell.residual_share**2, floor)
+    relative_se, guard = math.nan, 0.0
+    if cell.folds or count < _TALL * len(problem.columns):
+        risk, se = mean_square(problem, cell.quick_residuals)
+        risk = max(risk, floor)
+        relative_se = se / risk
+    if cell.folds:
+        even = risk
+    else:
+        risk = math.sqrt(risk * even)
+        # df varies by about √df, and so log(risk) by 2√df/(n − df). The least of many noisy
+        # values is too low, so each is raised by a quarter of that.
+        guard = math.sqrt(max(cell.df, 0)) / (2 * cell.residual_share)
+    return Point(
+        cell=replace(cell, approximation=None),
+        risk=risk,
+        relative_se=relative_se,
+        score=count * math.log(risk) + guard,
+        trend=count * math.log(even),
+        spent=cell.df - unpenalised(problem),
+        training_mse=cell.training_mse,
+        saturated=is_saturated(cell),
+    )
+
+
+def _hopeless(points: list[Point], edge: list[Point]) -> bool:
+    trend, score = min(p.trend for p in points), min(p.score for p in points)
+    return all(min(p.trend - trend, p.score - score) > _HOPELESS for p in edge)
+
+
+def _low_enough(points: list[Point], cell: Cell) -> bool:
+    """Whether no λ below the last, which is `cell`'s, can matter."""
+    problem, last = cell.target.problem, points[-1]
+    count = observations(problem)
+    if last.saturated or last.training_mse <= (LEAST_SIGMA * response_scale(problem)) ** 2:
+        return True
+    if len(points) < _PATIENCE:
+        return False
+    gains = -count * np.diff([p.training_mse for p in points[-3:]]) / last.training_mse
+    scores = problem.columns @ (problem.response - cell.coef @ problem.columns)
+    if gains[1] <= min(gains[0], 0.01) and max(scores**2) < 0.01 * problem.n * last.training_mse:
+        return True  # this is least squares already
+    # Columns that work only together enter late, but least squares shows that they will.
+    share = 1 - (len(problem.columns) + problem.fit_intercept) / count
+    if not cell.folds and share > 0.5 and problem.outside_rss > 0:
+        least_squares = count * math.log(problem.outside_rss / problem.n / share**2)
+        if least_squares < min(p.trend for p in points):
+            return False
+    return _hopeless(points, points[-_PATIENCE:])
+
+
+def _high_enough(points: list[Point]) -> bool:
+    """Whether no λ above the first can matter. When warm, they do even where the Lasso is zero."""
+    return not points[0].saturated and (points[0].spent < 0.1 or _hopeless(points, points[:2]))
+
+
+@dataclass(frozen=True)
+class Search:
+    """The points of one temperature, in decreasing λ."""
+
+    points: list[Point]
+
+    @property
+    def _scores(self) -> Array:
+        return np.array([point.score for point in self.points])
+
+    @property
+    def _weights(self) -> Array:
+        """Exponential weights on the risks, at the usual temperature of 4σ²."""
+        weights = np.exp((self._scores.min() - self._scores) / 4)
+        return weights / weights.sum()
+
+    @property
+    def score(self) -> float:
+        """For comparing temperatures."""
+        return float(self._weights @ self._scores)
+
+    @property
+    def lam(self) -> float:
+        """The weighted mean of log λ. The minimum of a jagged curve would follow its noise."""
+        return math.exp(self._weights @ np.log([point.cell.target.lam for point in self.points]))
+
+    def curve(self) -> Array:
+        """Each λ, its risk and that risk's standard error."""
+        rows = np.array([(p.cell.target.lam, p.risk, p.relative_se) for p in self.points])
+        if np.isnan(rows[0, 2]):
+            best = self.nearest(self.lam)
+            mean, se = mean_square(best.target.problem, best.residuals)
+            rows[:, 2] = se / mean if mean else 0
+        rows[:, 2] *= rows[:, 1]
+        return rows
+
+    def nearest(self, lam: float) -> Cell:
+        """The cell to start from at `lam`."""
+        return min((p.cell for p in self.points), key=lambda c: abs(math.log(c.target.lam / lam)))
+
+
+def score_at(problem: Problem, lam: float, temperature: float, sigma: float | None) -> Search:
+    """A search of the one λ that was given."""
+    return Search([_measure(solve_cell(problem, lam, temperature, sigma, None, _TOLERANCE))])
+
+
+def search_lam(problem: Problem, start: float, temperature: float, sigma: float | None) -> Search:
+    """Walk down from `start`, then up from it, for as long as either end of the grid matters."""
+    first = cell = solve_cell(problem, start, temperature, sigma, None, _TOLERANCE)
+    points = [_measure(cell)]
+    while len(points) < _MOST_STEPS and not _low_enough(points, cell):
+        cell = solve_cell(problem, cell.target.lam * _RATIO, temperature, sigma, cell, _TOLERANCE)
+        points.append(_measure(cell))
+    cell = first
+    for _ in range(_MOST_STEPS):
+        if _high_enough(points):
+            break
+        cell = solve_cell(problem, cell.target.lam / _RATIO, temperature, sigma, cell, _TOLERANCE)
+        points.insert(0, _measure(cell))
+    return Search([point for point in points if not point.saturated] or points[:1])
