@@ -1,5 +1,6 @@
 """The verdict record, and the warning that a failed one gives."""
 
+import contextlib
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -7,6 +8,8 @@ from pathlib import Path
 
 LEAST_ESS = 400  # a mean's Monte Carlo error is then at most 0.05 sd
 MOST_NAMED = 5
+# Our own frames, and those of the decorators around our entry points.
+_NOT_THE_USERS = (str(Path(__file__).parents[1]), str(Path(contextlib.__file__).with_suffix("")))
 
 
 class ConvergenceWarning(UserWarning):
@@ -51,5 +54,5 @@ def warn_unless_ok(diagnostics: Diagnostics) -> None:
         warnings.warn(
             "The result may be wrong. " + " ".join(diagnostics.reasons),
             ConvergenceWarning,
-            skip_file_prefixes=(str(Path(__file__).parents[1]),),
+            skip_file_prefixes=_NOT_THE_USERS,
         )

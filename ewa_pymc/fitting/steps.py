@@ -1,5 +1,6 @@
 """`fit` in steps, for those who want the PyMC model: build it, sample it, summarize the draws."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -10,12 +11,13 @@ from ewa_pymc.diagnostics.verdict import warn_unless_ok
 from ewa_pymc.fitting.assemble import assemble
 from ewa_pymc.fitting.methods import fit_from_chains
 from ewa_pymc.fitting.result import Fit
+from ewa_pymc.inputs import checks
 from ewa_pymc.inputs.data import read_data
 from ewa_pymc.problem.standardized import standardized
 from ewa_pymc.runtime.threads import serial_blas
 from ewa_pymc.sampling.draws import plan_run, user_units
 from ewa_pymc.sampling.estimate import Estimate
-from ewa_pymc.sampling.nuts import run_nutpie, sample_transported
+from ewa_pymc.sampling.nuts import nuts_options, run_nutpie, sample_transported
 from ewa_pymc.transport.build import transport_for_nuts
 from ewa_pymc.transport.density import push
 from ewa_pymc.transport.layout import Transport
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _GENERAL_TUNE = 1000
+_MOST_OFFSET_ROUNDS = 5
 
 
 class _Origin(NamedTuple):
@@ -58,10 +61,12 @@ def build_model(
     penalty_factor: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
+    offset: Any = None,
 ) -> "pm.Model":
     """Build π_T as a PyMC model: ``beta`` by ``feature``, and a potential that holds −V(β)/T.
 
     The model works with `sample` and with ``pm.sample``, and can be extended in a ``with`` block.
+    Called inside a ``with pm.Model()`` block, it adds its variables to that model and returns it.
 
     Parameters
     ----------
@@ -72,21 +77,58 @@ def build_model(
         function of it. If False, ``beta`` itself is free; NUTS then fails at T ≈ 1/p.
     standardize, fit_intercept, penalty_factor, sample_weight, groups
         As in `fit`.
+    offset : array-like or tensor of shape (n,), optional
+        Subtracted from y in V. It may depend on the enclosing model's variables, such as group
+        intercepts; their priors are not tempered. `Fit.predict` does not add it.
 
     Returns
     -------
     pymc.Model
     """
-    from ewa_pymc.model.graph import posterior_model
+    import pymc as pm
+    from pytensor.graph import Variable
+
+    from ewa_pymc.model.graph import add_posterior
+    from ewa_pymc.model.offset import SymbolicOffset
 
     data = read_data(X, y, sample_weight, penalty_factor, groups)
-    problem = standardized(data, standardize=standardize, fit_intercept=fit_intercept)
-    cell = settle(problem, lam, temperature, sigma)
-    if cell.approximation is None:
-        raise ValueError("temperature must be positive to build a model; fit handles T = 0.")
-    transport = transport_for_nuts(cell.approximation) if reparameterize else None
-    model = posterior_model(cell.target, transport)
-    model.ewa_origin = _Origin(cell, transport, frozenset(model.named_vars))
+    enclosing = pm.Model.get_context(error_if_none=False)
+
+    def settled(reference: Any) -> Cell:
+        shifted = replace(data, y=data.y - reference)
+        problem = standardized(shifted, standardize=standardize, fit_intercept=fit_intercept)
+        cell = settle(problem, lam, temperature, sigma)
+        if cell.approximation is None:
+            raise ValueError("temperature must be positive to build a model; fit handles T = 0.")
+        return cell
+
+    shift = None
+    if not isinstance(offset, Variable):
+        cell = settled(
+            0 if offset is None else checks.vector("offset", offset, len(data.y), "rows")
+        )
+    elif enclosing is None or not enclosing.free_RVs:
+        raise ValueError("A symbolic offset needs build_model to be called inside its own model.")
+    else:
+        symbolic = SymbolicOffset(enclosing, offset, len(data.y))
+        cell = settled(symbolic.value)
+        for _ in range(
+            _MOST_OFFSET_ROUNDS
+        ):  # the default settings and the mode depend on each other
+            before = cell.target
+            symbolic.move_to_mode(before)
+            cell = settled(symbolic.value)
+            if np.allclose((before.lam, before.tau), (cell.target.lam, cell.target.tau), 1e-3, 0):
+                break
+        shift = offset - symbolic.value
+
+    transport = None
+    if reparameterize and cell.approximation is not None:
+        transport = transport_for_nuts(cell.approximation, offset=shift is not None)
+    model = pm.Model() if enclosing is None else enclosing
+    theirs = set(model.named_vars)
+    add_posterior(model, cell.target, transport, shift)
+    model.ewa_origin = _Origin(cell, transport, frozenset(model.named_vars) - theirs)
     return model
 
 
@@ -132,6 +174,8 @@ def sample(
     if (transport := _own_transport(model)) is not None:
         approximation = model.ewa_origin.cell.approximation
         return sample_transported(approximation, transport, run, tune, sampler_options)
+    if (origin := getattr(model, "ewa_origin", None)) is not None and origin.transport is not None:
+        sampler_options = nuts_options(origin.transport) | sampler_options
     compiled = nutpie.compile_pymc_model(model)
     return run_nutpie(compiled, run, _GENERAL_TUNE if tune is None else tune, sampler_options)
 

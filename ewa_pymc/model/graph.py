@@ -7,52 +7,59 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 
+from ewa_pymc.model.offset import project
 from ewa_pymc.model.op import transported
 from ewa_pymc.problem.target import Target
 from ewa_pymc.transport.layout import Transport
 
 
-def _criterion(target: Target, beta: Any) -> Any:
+def _shared(value: Any) -> Any:
+    """Shared rather than constant, so that compiled code does not depend on the data."""
+    return pytensor.shared(np.asarray(value, float, order="C"), borrow=True)
+
+
+def _criterion(target: Target, beta: Any, response: Any, outside_rss: Any) -> Any:
     """V(β) = ‖y − Xβ‖²/(2σ²) + (λn/σ²) Σ f_j|β_j|, for β in the user's units."""
     problem = target.problem
     factors = problem.expand(
         problem.factors * problem.scales, problem.data.penalty_factors[~problem.informative]
     )
-    X = problem.expand(problem.columns.T * problem.scales).T
-    X, y, penalties, outside, noise = (
-        pytensor.shared(np.asarray(value, order="C"), borrow=True)
-        for value in (
-            X,
-            problem.response,
-            target.lam * problem.n * factors,
-            problem.outside_rss,
-            target.sigma**2,
-        )
-    )
-    residual = y - beta @ X
-    return ((pt.sum(residual**2) + outside) / 2 + pt.sum(penalties * pt.abs(beta))) / noise
+    residual = response - beta @ _shared(problem.expand(problem.columns.T * problem.scales).T)
+    penalty = pt.sum(_shared(target.lam * problem.n * factors) * pt.abs(beta))
+    return ((pt.sum(residual**2) + outside_rss) / 2 + penalty) / _shared(target.sigma**2)
 
 
-def _transported_beta(target: Target, transport: Transport) -> Any:
+def _transported_beta(model: pm.Model, target: Target, transport: Transport, start: Any) -> Any:
     problem = target.problem
-    pm.modelcontext(None).add_coord("coordinate", problem.informative_features)
-    theta, log_jacobian = transported(transport, pm.Flat("z", dims="coordinate"))
+    model.add_coord("coordinate", problem.informative_features)
+    theta, log_jacobian = transported(transport, pm.Flat("z", dims="coordinate"), start)
     units = problem.expand(target.unit / problem.scales, target.prior_scales)
     if constants := len(target.prior_scales):
         position = np.argsort(np.argsort(~problem.informative, kind="stable"))
         theta = pt.concatenate([theta, pm.Flat("z_constant", shape=constants)])[position]
-    shared_units = pytensor.shared(units)
-    pm.Potential("log_jacobian", log_jacobian + pytensor.shared(np.log(units).sum()))
-    return pm.Deterministic("beta", theta * shared_units, dims="feature")
+    pm.Potential("log_jacobian", log_jacobian + _shared(np.log(units).sum()))
+    return pm.Deterministic("beta", theta * _shared(units), dims="feature")
 
 
-def posterior_model(target: Target, transport: Transport | None) -> pm.Model:
-    """The model of π_T: in z if given a transport, or else the literal one."""
-    with pm.Model(coords={"feature": target.problem.data.schema.features}, model=None) as model:
+def add_posterior(
+    model: pm.Model, target: Target, transport: Transport | None, shift: Any = None
+) -> None:
+    """Add π_T to `model`: in z if given a transport, or else literally.
+
+    `shift`, a tensor over the user's rows, is subtracted from y.
+    """
+    problem = target.problem
+    inside, outside_rss = _shared(np.zeros_like(problem.response)), _shared(problem.outside_rss)
+    if shift is not None:
+        inside, weighted = project(problem, shift)
+        if problem.rotation is not None:
+            outside = project(problem, problem.data.y)[1] - weighted
+            outside_rss = pt.sum((outside - problem.rotation @ (problem.response - inside)) ** 2)
+    with model:
+        model.add_coord("feature", problem.data.schema.features)
         if transport is None:
             beta = pm.Flat("beta", dims="feature")
         else:
-            beta = _transported_beta(target, transport)
-        temperature = pytensor.shared(np.float64(target.temperature))
-        pm.Potential("tempered_criterion", -_criterion(target, beta) / temperature)
-    return model
+            beta = _transported_beta(model, target, transport, -inside / _shared(target.unit))
+        criterion = _criterion(target, beta, _shared(problem.response) - inside, outside_rss)
+        pm.Potential("tempered_criterion", -criterion / _shared(target.temperature))

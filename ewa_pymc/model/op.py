@@ -95,13 +95,19 @@ def _pull_in_numba(op: Pull, **_: Any) -> Any:
     return body, _source_checksum()
 
 
-def transported(transport: Transport, z: Any) -> list[Any]:
-    """The symbolic coefficients, in the target's units, and the log Jacobian."""
+def transported(transport: Transport, z: Any, start: Any) -> list[Any]:
+    """The symbolic coefficients, in the target's units, and the log Jacobian.
+
+    `start` is how far the response lies from the one that the transport was built for.
+    """
     # Shared rather than constant, so that compiled code does not depend on the data.
     arrays = (
-        np.zeros(transport.scan.x.shape[1]),
         transport.coefficient,
         transport.scale,
         *transport.scan,
     )
-    return Push().make_node(z, *(pytensor.shared(array, borrow=True) for array in arrays)).outputs
+    return (
+        Push()
+        .make_node(z, start, *(pytensor.shared(array, borrow=True) for array in arrays))
+        .outputs
+    )

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 TUNE = 150  # the transported posterior has little left to learn
 _BATCH = 64
+_SHARP = 12.0
 # These would make nutpie return something other than a finished trace, or are ignored by it.
 _UNSUPPORTED = ("blocking", "init_mean", "progress_bar", "return_raw_trace", "zarr_store")
 
@@ -58,6 +59,18 @@ def run_nutpie(compiled: Any, run: Run, tune: int, options: dict[str, Any]) -> "
     return idata
 
 
+def nuts_options(transport: Transport) -> dict[str, Any]:
+    """The settings that suit a posterior so near to a standard normal."""
+    return {
+        # This integrator solves the normal part exactly, so a draw takes about three steps.
+        "exact_normal_trajectory": True,
+        # With no error to hold it back the step would grow to π, which only sends z to −z.
+        "max_step_size": 1.5,
+        # Few trajectories meet a cliff, so the average acceptance says little about them.
+        "target_accept": 0.98 if transport.sharpness.max() > _SHARP else 0.8,
+    }
+
+
 def _compiled(transport: Transport, names: list[str]) -> Any:
     """The cached density as a nutpie model. It releases the GIL, so chains run in parallel."""
     from nutpie.compiled_pyfunc import from_pyfunc
@@ -90,8 +103,7 @@ def sample_transported(
     """NUTS on z, with `beta` beside it in the user's units."""
     target = approximation.target
     names = target.problem.informative_features
-    # This integrator solves the standard normal part exactly, so a draw takes about three steps.
-    options = {"exact_normal_trajectory": True} | options
+    options = nuts_options(transport) | options
     idata = run_nutpie(_compiled(transport, names), run, TUNE if tune is None else tune, options)
 
     z = idata["posterior"]["z"].to_numpy().reshape(-1, len(names))

@@ -62,7 +62,12 @@ def transport_for_weights(approximation: Approximation) -> Transport:
     return _best_order(approximation)[2]
 
 
-def transport_for_nuts(approximation: Approximation) -> Transport:
-    """The transport for one draw and its gradient at a time."""
+def transport_for_nuts(approximation: Approximation, *, offset: bool = False) -> Transport:
+    """The transport for one draw and its gradient at a time.
+
+    With an `offset` the first residual is not zero, so no coordinate may ignore it.
+    """
     steps, cliffs, _ = _best_order(approximation)
-    return lay_out(steps, cliffs, _FOR_NUTS, np.float64)
+    return lay_out(
+        steps, cliffs, _FOR_NUTS._replace(leading=-1) if offset else _FOR_NUTS, np.float64
+    )

@@ -71,20 +71,20 @@ def _panel_coupling(x: Array, w: Array) -> Array:
     return coupling
 
 
-def _block_sizes(coupling: Array, gain: Array, kinds: Array, tolerance: float) -> Array:
+def _block_sizes(coupling: Array, variance: Array, kinds: Array, tolerance: float) -> Array:
     """Each step's block: the largest aligned power of two whose members barely interact."""
-    padding = -len(gain) % PANEL
-    gains = np.pad(gain, (0, padding)).reshape(-1, 1, PANEL)
+    padding = -len(kinds) % PANEL
+    variances = np.pad(variance, (0, padding)).reshape(-1, 1, PANEL)
     squared = np.pad(coupling, ((0, padding), (0, 0))).reshape(-1, PANEL, PANEL) ** 2
-    squared = (squared * gains * gains.transpose(0, 2, 1)).reshape(-1, PANEL)
+    squared = (squared * variances * variances.transpose(0, 2, 1)).reshape(-1, PANEL)
     alone, position = np.pad(kinds >= WALLED, (0, padding)), np.arange(len(squared))
     sizes, size = np.ones(len(squared), int), 2
     while size <= PANEL:
-        within = squared.reshape(len(squared), -1, size).sum(axis=2)
+        within = squared.reshape(len(squared), PANEL // size, size).sum(axis=2)
         fits = (within[position, position % PANEL // size] < tolerance) & ~alone
         sizes[np.repeat(fits.reshape(-1, size).all(axis=1), size)] = size
         size *= 2
-    return sizes[: len(gain)]
+    return sizes[: len(kinds)]
 
 
 def lay_out(steps: Conditionals, cliffs: Cliffs, neglect: Neglect, dtype: type) -> Transport:
@@ -125,7 +125,9 @@ def lay_out(steps: Conditionals, cliffs: Cliffs, neglect: Neglect, dtype: type) 
     kinds[budgets], gain[budgets], signed_scale[budgets] = BUDGET, 0, 0
 
     coupling = _panel_coupling(x[leading:], w)
-    sizes = _block_sizes(coupling, gain[leading:], kinds[leading:], neglect.block)
+    # Marginal variances: a coordinate that is pinned given the earlier ones may still move far.
+    variance = gain * (1 + steps.shift_variance * steps.gain)[source]
+    sizes = _block_sizes(coupling, variance[leading:], kinds[leading:], neglect.block)
     position = np.arange(len(x))
     block_end = np.concatenate(
         [
