@@ -1,6 +1,5 @@
 """The λ and T that a path visits."""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,15 +8,12 @@ from ewa_pymc.approximation.lasso import largest_useful_lam
 from ewa_pymc.inputs import checks
 from ewa_pymc.problem.standardized import Problem
 from ewa_pymc.runtime.jit import Array
-from ewa_pymc.tuning.cell import Cell, mean_square, solve_cell
 
 _LAMS = 25
 _WARM_TEMPERATURES = 4
-_MOST_EXTRA = 25  # steps beyond each end
-_LOOKAHEAD = 3  # steps: one is too few to tell a trend from the Lasso's kinks
-_FLAT = 1e-3  # a relative fall in risk that is not worth following
-_SATURATED = 0.05  # of n: with fewer residual degrees of freedom, the fit interpolates
-_SCOUTING_TOLERANCE = 1e-2
+_EXTENSION = 3  # more λ at a time
+_MOST_LAMS = 85
+_FLAT = 1e-3  # a relative fall in risk, over one extension, that is not worth following
 
 
 def given_values(name: str, values: Any, *, or_zero: bool = False) -> Array:
@@ -35,39 +31,21 @@ def default_temperatures(problem: Problem) -> Array:
     return np.append(0.0, np.geomspace(coldest, 1, _WARM_TEMPERATURES))
 
 
-def _steps_to_add(cell_at: Callable[[int], Cell]) -> int:
-    """How far the risk keeps falling beyond an end of the grid, which is step 0."""
-
-    def risk(cell: Cell) -> float:
-        return mean_square(cell.target.problem, cell.quick_residuals)[0]
-
-    inner = [risk(cell_at(step)) for step in range(-_LOOKAHEAD, 0)]
-    for step in range(_MOST_EXTRA):
-        cell = cell_at(step)
-        if cell.residual_share < _SATURATED or not risk(cell) < (1 - _FLAT) * min(inner):
-            return step
-        inner = [*inner[1:], risk(cell)]
-    return _MOST_EXTRA
-
-
-def default_lams(problem: Problem, temperatures: Array, sigma: float) -> Array:
-    """Even ratios down from the Lasso's largest useful λ, continued while any T still gains."""
+def default_lams(problem: Problem) -> Array:
+    """Even ratios up to the λ at which the Lasso is empty."""
     top = largest_useful_lam(problem)
     if top == 0:
         raise ValueError("lams cannot be chosen: no penalised column explains any of y. Pass lams.")
-    ratio = (1e2 if len(problem.columns) >= problem.n else 1e3) ** (1 / (_LAMS - 1))
+    return top * np.geomspace(1e-2 if len(problem.columns) >= problem.n else 1e-3, 1, _LAMS)
 
-    def beyond(end: float, outward: float, temperature: float) -> int:
-        last: Cell | None = None
 
-        def cell_at(step: int) -> Cell:
-            nonlocal last
-            lam = end * outward**step
-            last = solve_cell(problem, lam, temperature, sigma, last, _SCOUTING_TOLERANCE)
-            return last
-
-        return _steps_to_add(cell_at)
-
-    above = max(beyond(top, ratio, T) for T in temperatures)
-    below = max(beyond(top / ratio ** (_LAMS - 1), 1 / ratio, T) for T in temperatures)
-    return top * ratio ** np.arange(1.0 - _LAMS - below, above + 1)
+def further_lams(lams: Array, risks: Array) -> Array:
+    """More λ beyond each end at which some row of `risks`, by T, is least and still falling."""
+    further: list[float] = []
+    risks = np.nan_to_num(risks, nan=np.inf)
+    for inward in (slice(None), slice(None, None, -1)) if len(lams) < _MOST_LAMS else ():
+        (end, neighbour), curves = lams[inward][:2], risks[:, inward]
+        least = curves[:, 0] == curves.min(axis=1)
+        if (least & (curves[:, 0] < (1 - _FLAT) * curves[:, _EXTENSION])).any():
+            further.extend(end * (end / neighbour) ** np.arange(1, _EXTENSION + 1))
+    return np.sort(further)

@@ -1,5 +1,6 @@
 """`path`: the aggregate over a grid of λ and T."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,27 +14,28 @@ from ewa_pymc.problem.standardized import Problem, standardized
 from ewa_pymc.runtime.jit import Array
 from ewa_pymc.runtime.threads import serial_blas
 from ewa_pymc.sampling.draws import plan_run
-from ewa_pymc.study.cells import BY_FEATURE, Plan, cell_record
-from ewa_pymc.study.grid import default_lams, default_temperatures, given_values
-from ewa_pymc.study.jobs import check_n_jobs, run_jobs
+from ewa_pymc.study.cells import BY_CELL, BY_FEATURE, Plan, cell_record
+from ewa_pymc.study.grid import default_lams, default_temperatures, further_lams, given_values
+from ewa_pymc.study.jobs import check_n_jobs, workers
 from ewa_pymc.study.result import LASSO_NAMES, Study
 from ewa_pymc.tuning.cell import solve_cell
 from ewa_pymc.tuning.settle import settle
 
 
-def _lasso_path(problem: Problem, lams: Array) -> list[Array]:
-    """The Lasso at each of the rising `lams`, each started from the sparser one above it."""
-    modes: list[Array] = []
-    for lam in lams[::-1]:
-        modes.append(lasso(problem, lam, modes[-1] if modes else None))
-    return modes[::-1]
+def _tasks(problem: Problem, lams: Array, temperatures: Array) -> list[tuple[float, float, Array]]:
+    """Each cell's λ, T and Lasso. Each Lasso is started from the sparser one above it."""
+    tasks, mode = [], None
+    for lam in lams[::-1].tolist():
+        mode = lasso(problem, lam, mode)
+        tasks += [(lam, temperature, mode) for temperature in temperatures.tolist()]
+    return tasks
 
 
 def _study(plan: Plan, lams: Array, temperatures: Array, records: list[dict[str, Any]]) -> Study:
     """Label records that run over λ within T. The first row is T = 0, asked for or not."""
     problem = plan.origin.target.problem
     variables: dict[str, Any] = {}
-    for name in list(records[0]):
+    for name in (*BY_FEATURE, *BY_CELL, "ok", "reason", "method"):
         values = np.array([record.pop(name) for record in records])
         values = values.reshape(-1, len(lams), *values.shape[1:])
         dims = ("temperature", "lam", "feature")[: 3 if name in BY_FEATURE else 2]
@@ -146,21 +148,19 @@ def path(
         sigma = settle(problem, None, None, None).target.sigma
     sigma = checks.positive("sigma", sigma)
 
-    with_lasso = np.union1d(0.0, temperatures)
-    if lams is None:
-        lams = default_lams(problem, with_lasso, sigma)
-    origin = solve_cell(problem, lams[-1], 0.0, sigma)
+    extend, with_lasso = lams is None, np.union1d(0.0, temperatures)
+    pending = default_lams(problem) if extend else lams
+    origin = solve_cell(problem, pending[-1], 0.0, sigma)
     plan = Plan(origin, sigma, method, run.draws, prob, int(run.rng.integers(2**63)))
-    modes = list(zip(lams.tolist(), _lasso_path(problem, lams), strict=True))
-    records = run_jobs(
-        cell_record,
-        plan,
-        [(lam, T, mode) for T in with_lasso.tolist() for lam, mode in modes],
-        nbytes=data.X.nbytes,
-        n_jobs=n_jobs,
-        label="Cells of λ × T",
-        progressbar=run.progressbar,
-    )
+    lams = np.empty(0)
+    found: dict[tuple[float, float], dict[str, Any]] = {}
+    with workers(cell_record, plan, n_jobs, "Cells of λ × T", run.progressbar) as solve:
+        while pending.size:
+            tasks, lams = _tasks(problem, pending, with_lasso), np.union1d(lams, pending)
+            found.update(zip([task[:2] for task in tasks], solve(tasks), strict=True))
+            records = [found[lam, T] for T, lam in product(with_lasso, lams)]
+            risks = np.reshape([record["loo_mse"] for record in records], (-1, len(lams)))
+            pending = further_lams(lams, risks) if extend else np.empty(0)
     study = _study(plan, lams, temperatures, records)
     _warn_of_failures(study)
     return study
