@@ -1,0 +1,120 @@
+"""The command's arguments. Nothing heavy is imported here, so that `--help` answers at once."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NoReturn
+
+_METHODS = ("nuts", "importance", "ep")
+_STATUSES = (
+    "Exit status: 0 done; 1 error, nothing written; 2 bad arguments; 3 results written, but their "
+    "verdict is not ok; 130 interrupted."
+)
+_NAMES: dict[str, Any] = {"nargs": "+", "action": "extend", "default": [], "metavar": "COLUMN"}
+
+
+class _Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"ewa-pymc: error: {message}. See {self.prog} --help.\n")
+
+
+def _number_or(*words: str) -> Callable[[str], float | str]:
+    def parse(text: str) -> float | str:
+        try:
+            return text if text in words else float(text)
+        except ValueError:
+            expected = " or ".join(["a number", *words])
+            raise ArgumentTypeError(f"expected {expected}, not {text!r}") from None
+
+    return parse
+
+
+def _separator(text: str) -> str:
+    separator = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+    if len(separator) != 1:
+        raise ArgumentTypeError(f"expected one character, tab or space, not {text!r}")
+    return separator
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def _add_file(command: ArgumentParser) -> None:
+    command.add_argument(
+        "file", type=_path, metavar="FILE", help="CSV or TSV (also .gz), Parquet or Excel"
+    )
+    add = command.add_argument_group("reading the file").add_argument
+    add("--drop-missing", action="store_true", help="leave out rows that have a missing value")
+    add("--missing", **_NAMES | {"metavar": "TEXT"}, help="cells that mean a missing value")
+    add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
+    add("--separator", type=_separator, metavar="CHAR", help="a character, tab or space")
+    add("--sheet", metavar="NAME", help="which sheet of a workbook")
+
+
+def _add_data(command: ArgumentParser) -> None:
+    command.add_argument("--target", required=True, metavar="COLUMN", help="the response")
+    command.add_argument("--out", required=True, type=_path, metavar="DIR", help="for the results")
+    add = command.add_argument_group("columns (any not named here is a predictor)").add_argument
+    add("--drop", **_NAMES, help="columns to leave out")
+    add("--categorical", **_NAMES, help="columns whose numbers are category codes")
+    add("--unpenalized", **_NAMES, help="predictors that must stay in")
+    add("--weights", metavar="COLUMN", help="row weights: k counts as k copies of the row")
+    add("--groups", metavar="COLUMN", help="labels of replicated rows, held out together")
+    _add_file(command)
+
+
+def _add_model(add: Callable[..., Any], method: str) -> None:
+    add("--sigma", type=_number_or(), help="the noise's standard deviation (default: estimated)")
+    add("--method", choices=_METHODS, default=method, help=f"default: {method}; ep is the fastest")
+    add("--seed", type=int, help="makes the draws repeatable")
+    add("--draws", type=int, help="draws in each chain (default: 1000)")
+    add("--no-standardize", action="store_true", help="penalise columns in their own units")
+    add("--no-intercept", action="store_true", help="fit no intercept")
+
+
+def build_parser() -> ArgumentParser:
+    """The parser. Each subcommand sets `run` to the module and function that carry it out."""
+    parser = _Parser(
+        prog="ewa-pymc",
+        description="Sparse linear regression by the exponentially weighted aggregate (EWA).",
+        epilog=_STATUSES,
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, module: str, does: str) -> ArgumentParser:
+        new = commands.add_parser(
+            name, help=does, description=f"{does[0].upper()}{does[1:]}.", epilog=_STATUSES,
+            allow_abbrev=False,
+        )  # fmt: skip
+        new.add_argument("--overwrite", action="store_true", help="replace earlier results")
+        new.set_defaults(run=(module, f"run_{name}"))
+        return new
+
+    fit = command("fit", "commands", "fit a file; write coefficients.csv, fit.nc and report.html")
+    _add_data(fit)
+    add = fit.add_argument_group("the model").add_argument
+    add("--lam", type=_number_or("1se", "theory"), help="a number, 1se or theory (default: the "
+        "least leave-one-out error)")  # fmt: skip
+    add("--temperature", type=_number_or("loo"), metavar="T", help="a number or loo; 0 is the "
+        "Lasso (default: 1/p)")  # fmt: skip
+    _add_model(add, "nuts")
+
+    path = command("path", "commands", "study a grid of penalties and temperatures")
+    _add_data(path)
+    add = path.add_argument_group("the model").add_argument
+    grid: dict[str, Any] = {"type": _number_or(), "nargs": "+", "action": "extend"}
+    add("--lam", **grid, help="the penalties (default: 25 or more)")
+    add("--temperature", **grid, metavar="T", help="the temperatures (default: 0, and 1/p to 1)")
+    _add_model(add, "importance")
+    add("--jobs", type=int, help="worker processes")
+
+    predict = command("predict", "commands", "predict a file's rows, with prediction intervals")
+    predict.add_argument("fit", type=_path, metavar="FIT", help="fit.nc, or the folder it is in")
+    _add_file(predict)
+    predict.add_argument("--out", type=_path, metavar="CSV", help="default: standard output")
+    predict.add_argument("--prob", type=float, default=0.9, help="coverage (default: 0.9)")
+
+    demo = command("demo", "demo", "fit the diabetes data and save a plot")
+    demo.add_argument("--plot", type=_path, help="default: ewa-demo.png, numbered if that exists")
+    return parser
