@@ -7,13 +7,12 @@ import numpy as np
 
 from ewa_pymc.approximation.ep import Approximation
 from ewa_pymc.diagnostics.verdict import Diagnostics
-from ewa_pymc.fitting.intervals import debiased, ranked_misses
 from ewa_pymc.fitting.result import Fit
 from ewa_pymc.problem.target import Target
 from ewa_pymc.runtime.jit import Array
 from ewa_pymc.sampling.draws import user_units
 from ewa_pymc.sampling.estimate import Estimate
-from ewa_pymc.tuning.cell import Cell
+from ewa_pymc.tuning.cell import Cell, observations
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -46,6 +45,16 @@ def _marginals(ep: Approximation) -> Array:
     return target.problem.expand(np.array([ep.a / units**2, ep.m / units, target.b / units]), prior)
 
 
+def _ranked_misses(cell: Cell) -> Array:
+    """The absolute leave-one-out residuals, rising, and the share of new ones below each."""
+    problem = cell.target.problem
+    weights, count = problem.data.row_weights, observations(problem)
+    sizes = abs(cell.loo_residuals[weights > 0])
+    order = np.argsort(sizes)
+    shares = np.cumsum(weights[weights > 0][order]) / problem.n
+    return np.array([sizes[order], shares * count / (count + 1)])
+
+
 def assemble(
     cell: Cell,
     method: str,
@@ -56,6 +65,7 @@ def assemble(
     """The fit whose moments, in the user's units, are `estimate`."""
     target, problem, ep = cell.target, cell.target.problem, cell.approximation
     lasso = problem.to_user(cell.lasso)
+    unknown = np.array([estimate.mean, np.full(len(lasso), np.inf)])
     return Fit(
         coef=estimate.mean,
         sd=estimate.sd,
@@ -81,6 +91,6 @@ def assemble(
         schema=problem.data.schema,
         scales=problem.expand(problem.scales),
         marginals=np.zeros((3, len(lasso))) if ep is None else _marginals(ep),
-        debiased=debiased(cell),
-        misses=ranked_misses(cell),
+        debiased=unknown if cell.debiased is None else cell.debiased,
+        misses=_ranked_misses(cell),
     )

@@ -1,9 +1,11 @@
 """The deterministic answer at one λ and T: the Lasso, EP, and the risk that they imply."""
 
+import copy
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg import blas
@@ -20,6 +22,7 @@ from ewa_pymc.tuning.sensitivity import ep_sensitivity, lasso_sensitivity
 HIGH_LEVERAGE = 0.8  # above this, dividing by 1 − h magnifies the approximation's error
 LEAST_SIGMA = 1e-6  # of y's root mean square: keeps a posterior when y has no noise
 _MOST_SIGMA_STEPS = 30
+_TALL = 50  # rows a column
 _CHUNK = 2048  # rows
 
 
@@ -27,6 +30,11 @@ def observations(problem: Problem) -> float:
     """n, except that a row lighter than 1 is still one whole observation."""
     weights = problem.data.row_weights
     return float(np.maximum(weights[weights > 0], 1).sum())
+
+
+def is_tall(problem: Problem) -> bool:
+    """Whether `Cell.even_risk` can stand in for leverages, which are small and cost O(np²)."""
+    return problem.data.groups is None and observations(problem) >= _TALL * len(problem.columns)
 
 
 def mean_square(problem: Problem, residuals: Array) -> tuple[float, float]:
@@ -58,7 +66,10 @@ def _quadratic_forms(rows: Array, symmetric: Array) -> Array:
 
 @dataclass(frozen=True)
 class Cell:
-    """`approximation` is None at T = 0. Coefficients are standardised."""
+    """`approximation` is None at T = 0. Coefficients are standardised.
+
+    `settle` fills in the last three fields, which the cells of a grid do without.
+    """
 
     target: Target
     lasso: Array
@@ -68,6 +79,13 @@ class Cell:
         default_factory=lambda: dict.fromkeys(("lam", "temperature", "sigma"), "Given.")
     )
     risk_curve: Array = field(default_factory=lambda: np.empty((0, 3)))
+    debiased: Array | None = None
+
+    def annotated(self, **records: Any) -> "Cell":
+        """A copy with some of the last three fields set, which keeps what has been computed."""
+        cell = copy.copy(self)
+        vars(cell).update(records)
+        return cell
 
     @property
     def coef(self) -> Array:
@@ -113,6 +131,11 @@ class Cell:
     def residual_share(self) -> float:
         """1 − df/n."""
         return max(1 - self.df / observations(self.target.problem), 1e-9)
+
+    @property
+    def even_risk(self) -> float:
+        """Generalised cross-validation: the leave-one-out error if all leverages were equal."""
+        return self.training_mse / self.residual_share**2
 
     @property
     def residual_sigma(self) -> float:

@@ -11,6 +11,7 @@ from ewa_pymc.runtime.jit import Array
 from ewa_pymc.tuning.cell import (
     LEAST_SIGMA,
     Cell,
+    is_tall,
     mean_square,
     observations,
     response_scale,
@@ -23,7 +24,6 @@ _TOLERANCE = 1e-2  # posterior sds
 _SATURATED = 0.8  # of the degrees of freedom that the penalised columns could spend
 _HOPELESS = 24  # n·log(risk/least risk) at which a λ's weight is below 0.25%
 _PATIENCE = 3  # hopeless steps in a row that end a walk
-_TALL = 50  # rows a column, from which leverages are too small to be worth their O(np²)
 
 
 class Point(NamedTuple):
@@ -60,9 +60,9 @@ def _measure(cell: Cell) -> Point:
     """
     problem = cell.target.problem
     count, floor = observations(problem), (LEAST_SIGMA * response_scale(problem)) ** 2
-    even = risk = max(cell.training_mse / cell.residual_share**2, floor)
+    even = risk = max(cell.even_risk, floor)
     relative_se, guard = math.nan, 0.0
-    if cell.folds or count < _TALL * len(problem.columns):
+    if not is_tall(problem):
         risk, se = mean_square(problem, cell.quick_residuals)
         risk = max(risk, floor)
         relative_se = se / risk

@@ -1,6 +1,5 @@
 """Fill in whichever of λ, T and σ the user left open, and say how."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from ewa_pymc.inputs import checks
 from ewa_pymc.problem.standardized import Problem
 from ewa_pymc.runtime.jit import Array
 from ewa_pymc.tuning.cell import Cell, observations, response_scale, solve_cell
+from ewa_pymc.tuning.debias import debiased
 from ewa_pymc.tuning.search import Search, is_saturated, score_at, search_lam, unpenalised
 from ewa_pymc.tuning.theory import theory_lam
 
@@ -78,7 +78,7 @@ def _at_chosen_lam(
         how = f"The largest within one standard error of the best, by {_criterion(problem)}."
     near = search.nearest(lam)
     cell = solve_cell(problem, lam, near.target.temperature, sigma, near)
-    return replace(cell, risk_curve=search.curve()), {"lam": how}
+    return cell.annotated(risk_curve=search.curve()), {"lam": how}
 
 
 def _at_fixed_lam(
@@ -138,4 +138,4 @@ def settle(problem: Problem, lam: Any, temperature: Any, sigma: Any) -> Cell:
         noise = sigma or solve_cell(problem, 1.0, 0.0, None).target.sigma
         cell, how = _at_fixed_lam(problem, _theory_lam(problem, noise), temperatures, sigma)
         how["lam"] = "The theorem's: no penalised column explains any of y, so any would do."
-    return replace(cell, chosen=chosen | how)
+    return cell.annotated(chosen=chosen | how, debiased=debiased(cell))

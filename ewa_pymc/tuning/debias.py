@@ -1,0 +1,76 @@
+"""A debiased estimate of each coefficient, and its standard error: what confidence intervals need.
+
+EP's cavity mean m_j/a_j is the regression of y on x_j with no penalty on β_j, and every other
+coefficient integrated out. Its error has two parts: noise, and what the other coefficients'
+shrinkage leaves in the residuals. The fit's own cavities shrink too hard, so that a column takes
+up its neighbours' effects. These come from a lightly penalised posterior at T = 1, whose own
+leave-one-out error measures both parts.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import coo_array
+
+from ewa_pymc.approximation.ep import expectation_propagation
+from ewa_pymc.problem.standardized import Problem
+from ewa_pymc.problem.target import Target
+from ewa_pymc.runtime.jit import Array
+from ewa_pymc.tuning.cell import LEAST_SIGMA, Cell, is_tall, mean_square, observations
+from ewa_pymc.tuning.holdout import Fold
+
+_PRIOR_SCALE = 4  # in standard errors σ/√n; at 2, strongly correlated designs undercover
+_TOLERANCE = 1e-2  # posterior sds
+
+
+def _evenly_penalised(problem: Problem) -> Problem:
+    return replace(problem, factors=(problem.factors > 0).astype(float))
+
+
+def _light_cell(cell: Cell, noise: float) -> Cell:
+    problem = _evenly_penalised(cell.target.problem)
+    target = Target(problem, noise / (_PRIOR_SCALE * math.sqrt(problem.n)), 1.0, noise)
+    folds = tuple(Fold(rows, rest and _evenly_penalised(rest)) for rows, rest in cell.folds)
+    return Cell(target, cell.lasso, expectation_propagation(target, cell.lasso, _TOLERANCE), folds)
+
+
+def _within_groups(problem: Problem, residuals: Array, contrasts: Array) -> Array:
+    """The factor by which noise that a group's rows share raises each contrast's variance."""
+    weights, groups = problem.data.row_weights, problem.data.groups
+    assert groups is not None
+    own = weights * np.minimum(weights, 1)
+    pairs = np.sum(np.bincount(groups, weights) ** 2) - own.sum()
+    products = np.sum(np.bincount(groups, weights * residuals) ** 2) - own @ residuals**2
+    if pairs <= 0 or products <= 0:
+        return np.ones(len(contrasts))
+    correlation = min(products / pairs / mean_square(problem, residuals)[0], 1)
+    summing = coo_array((np.sqrt(weights), (groups, np.arange(len(groups)))))
+    sums = (summing if problem.rotation is None else summing @ problem.rotation) @ contrasts.T
+    shared = np.sum(sums**2, axis=0) / np.maximum(np.sum(contrasts**2, axis=1), 1e-300)
+    return 1 - correlation + correlation * shared * observations(problem) / problem.n
+
+
+def debiased(cell: Cell) -> Array:
+    """The estimates and their standard errors, in the user's units."""
+    problem = cell.target.problem
+    per_weight = problem.n / observations(problem)
+    noise = max(math.sqrt(cell.loo_mse * per_weight), LEAST_SIGMA * cell.target.sigma)
+    light = _light_cell(cell, noise)
+    ep = light.approximation
+    assert ep is not None
+
+    contrasts = problem.columns @ light.residual_maker  # the w_j
+    overlap = ep.a * ep.site_precision / (ep.a + ep.site_precision)  # w_jᵀx_j, without cancelling
+    # The bound 1/a is met by least squares, where w_j itself is lost in rounding.
+    variance = np.minimum(np.sum(contrasts**2, axis=1) / overlap**2, 1 / ep.a)
+    if light.folds:
+        variance *= _within_groups(problem, light.quick_residuals, contrasts)
+    if is_tall(problem):
+        risk = light.even_risk
+    elif light.folds or light.residual_share > 1e-6:
+        risk = mean_square(problem, light.quick_residuals)[0]
+    else:
+        risk = math.inf  # unpenalised columns leave no residual
+    error = np.sqrt(variance * risk * per_weight)
+    return np.array([problem.to_user(ep.m / ep.a * noise), problem.to_user(error, np.inf)])
