@@ -121,7 +121,8 @@ def read_sheet(path: Path, sheet: str | None, expected: Sequence[str]) -> tuple[
             if sheet is not None and sheet not in names:
                 raise ValueError(f"{path} has no sheet {sheet!r}. It has {listed(names)}.")
             for name in [sheet] if sheet else names:
-                rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                worksheet = book.get_sheet_by_name(name, load_merged_cells=False)
+                rows = worksheet.to_python(skip_empty_area=False)
                 sheets[name] = Cells([_as_text(value) for value in row] for row in rows)
     except CalamineError as error:
         raise ValueError(f"{path} cannot be read as a workbook: {error}.") from error

@@ -42,14 +42,19 @@ def _header(cells: Cells, filled: Array, expected: Sequence[str]) -> int:
 
 def _require_even(cells: Cells, names: list[str], header: int, rows: Array) -> None:
     """A cell too many or too few would move values into the wrong column."""
-    named = max(j for j, name in enumerate(names) if name) + 1
     lengths = cells.lengths[rows]
-    longer = [row for row in rows[lengths > len(names)] if any(cells.row(row)[len(names) :])]
-    if not (ragged := sorted([*longer, *rows[lengths < named]])):
+    width = len(names)
+    if (lengths == lengths[0]).all():  # only the header, or only the data, may end in separators
+        spare = names[lengths[0] :] + cells.block(rows, range(width, lengths[0])).to_pylist()
+        width = width if any(spare) else lengths[0]
+    if not len(ragged := rows[lengths != width]):
         return
     advice = f"Look for a cell that is lost, or for an unquoted {cells.separator!r} inside one."
-    if len(ragged) == len(rows) and (lengths == len(names) + 1).all():
-        advice = "If the first cell is a row name, as R writes, start the header with a separator."
+    if (lengths == len(names) + 1).all():
+        advice = (
+            "If the first cell is a row name, as R writes, start the header with a separator. "
+            f"If {cells.separator!r} is not the separator, pass --separator."
+        )
     raise ValueError(
         f"The header in row {header + 1} has {len(names)} cells, but row {ragged[0] + 1} has "
         f"{cells.lengths[ragged[0]]}"

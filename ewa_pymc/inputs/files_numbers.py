@@ -1,6 +1,7 @@
 """Numbers as files write them: the decimal mark, and the words for a missing value."""
 
 from collections.abc import Callable, Collection, Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -104,6 +105,8 @@ def typed_frame(
     is_float = numeric & (numbers.reshape(shape) | empty).all(axis=1)
     is_float &= ~matches(text, _PADDED_CODE).reshape(shape).any(axis=1)
     values = written.cast(pa.float64()).to_numpy(zero_copy_only=False).reshape(shape)
+    coded = np.isin(values, pd.to_numeric(list(missing), errors="coerce"))  # -999 as -999.0
+    empty, values = empty | coded, np.where(coded, np.nan, values)
     floats = pd.DataFrame(values[is_float].T, index, np.flatnonzero(is_float))
     others = {}
     for j in np.flatnonzero(~is_float):
@@ -113,7 +116,7 @@ def typed_frame(
     frame = pd.concat([floats, pd.DataFrame(others, index)], axis=1).sort_index(axis=1)
 
     notes = ["Numbers were read with a decimal comma."] if mark == "," else []
-    if kept := [names[j] for j in np.flatnonzero((not_a_number & ~empty).any(axis=1))]:
+    if kept := list(compress(names, (not_a_number & ~empty).any(axis=1))):
         notes.append(
             f"NA or NaN was read as a label in {listed(kept)}. If it means a missing value, "
             "name it with --missing."

@@ -46,7 +46,14 @@ def _add_file(command: ArgumentParser) -> None:
     )
     add = command.add_argument_group("reading the file").add_argument
     add("--drop-missing", action="store_true", help="leave out rows that have a missing value")
-    add("--missing", **_NAMES | {"metavar": "TEXT"}, help="cells that mean a missing value")
+    add(
+        "--missing",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="TEXT",
+        help="what means a missing value",
+    )
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
     add("--separator", type=_separator, metavar="CHAR", help="a character, tab or space")
     add("--sheet", metavar="NAME", help="which sheet of a workbook")

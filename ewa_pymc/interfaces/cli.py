@@ -13,7 +13,7 @@ from ewa_pymc.interfaces.arguments import build_parser
 _ERROR, _FAILED_VERDICT, _INTERRUPTED, _PIPE_CLOSED = 1, 3, 130, 141
 
 
-def _say(message: Any, *_: Any) -> None:
+def _say(message: Any, *_: Any, **__: Any) -> None:
     print(f"ewa-pymc: {message}", file=sys.stderr)
 
 

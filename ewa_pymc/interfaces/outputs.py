@@ -1,6 +1,7 @@
 """A command's output files: claimed before the work starts, and put in place together."""
 
 import os
+import signal
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -42,8 +43,11 @@ class Outputs:
     @contextmanager
     def writing(self) -> Iterator[list[Path]]:
         """Yield a temporary path for each file. None is put in place until all are written."""
-        with ExitStack() as stack:
+        with ExitStack() as afterwards, ExitStack() as stack:
             for path in self.paths:
                 path.parent.mkdir(parents=True, exist_ok=True)
             yield [stack.enter_context(atomic_path(path)) for path in self.paths]
             self._check()  # another run may have finished meanwhile
+            # From here on, Ctrl-C would leave new files beside old ones.
+            handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+            afterwards.callback(signal.signal, signal.SIGINT, handler)

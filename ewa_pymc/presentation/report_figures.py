@@ -5,7 +5,9 @@ import io
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from ewa_pymc.fitting.result import Fit
 from ewa_pymc.presentation.coefficients import plot_coefficients
@@ -27,6 +29,12 @@ class Picture(NamedTuple):
 
 def _figure(height: float, width: float = _WIDTH) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
+
+
+def _plain_ticks(axis: Axis) -> None:
+    """Powers of ten crowd each other, and are slow to typeset."""
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter(NullFormatter())
 
 
 def _picture(figure: Figure, caption: str) -> Picture:
@@ -53,6 +61,9 @@ def risk_picture(fit: Fit) -> Picture:
     ax.plot(lams, risk, marker=".")
     ax.axvline(fit.lam, color="0.3", linestyle="--", linewidth=1)
     ax.set(xscale="log", xlabel="λ", ylabel="leave-one-out error")
+    decades = np.log10(lams.max() / lams.min())
+    ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 3 else (1,)))
+    _plain_ticks(ax.xaxis)
     return _picture(
         figure,
         "The leave-one-out mean squared error at each λ tried, give or take one standard error. "
@@ -67,7 +78,7 @@ def _chains_picture(fit: Fit, chains: int, has_energy: bool) -> Picture:
     figure = _figure(2.2 * rows)
     grid = figure.add_gridspec(rows, top)
     plot_trace(fit, top, [figure.add_subplot(grid[0, k]) for k in range(top)])
-    caption = "ArviZ's plots, for the weakest coefficients. Traces: the chains should look alike."
+    caption = "ArviZ's plots, for the worst-sampled coefficients. Traces: chains should look alike."
     if chains > 1:
         plot_rank(fit, top, [figure.add_subplot(grid[1, k]) for k in range(top)])
         caption += " Ranks: the lines should stay near zero."
@@ -95,6 +106,7 @@ def draws_picture(fit: Fit) -> Picture | None:
     ax = figure.subplots()
     ax.stairs(*np.histogram(weights, 80, (0, max(2, weights.max()))), fill=True)
     ax.set(xlabel="weight ÷ mean weight", ylabel="draws", yscale="log", ylim=(0.5, None))
+    _plain_ticks(ax.yaxis)
     return _picture(figure, "The importance weights. They should gather near 1, with no long tail.")
 
 

@@ -1,0 +1,269 @@
+"""The command, from file to report to predictions."""
+
+import io
+import os
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.linear_model import Lasso, LinearRegression
+
+import ewa_pymc as ewa
+from ewa_pymc.interfaces.cli import main
+
+FIT = "fit data.csv --target y --out out"
+QUICK = " --method ep --lam 0.1"
+RESULTS = ["coefficients.csv", "fit.nc", "report.html"]
+
+
+def make_frame(rows=40):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(rows, 3)), columns=["a", "b", "=c"])
+    frame["kind"] = rng.choice(["u", "v"], rows)
+    frame["y"] = 2 * frame["a"] - frame["b"] + (frame["kind"] == "v") + rng.normal(size=rows) / 2
+    return frame.assign(sample=[f"s{k}" for k in range(rows)])
+
+
+FRAME = make_frame()
+MATRIX = np.column_stack([FRAME[["a", "b", "=c"]], FRAME["kind"] == "v"])
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    FRAME.to_csv("data.csv", index=False)
+
+
+@pytest.fixture
+def no_pictures(monkeypatch):
+    """Drawing is most of a small command's time, and test_report.py looks at it."""
+    monkeypatch.setattr(ewa.Fit, "report", lambda self, path: path.write_text(repr(self)))
+
+
+@pytest.fixture
+def run(capsys):
+    def run(line, status=0):
+        try:
+            found = main(line.split())
+        except SystemExit as stop:
+            found = stop.code
+        captured = capsys.readouterr()
+        assert found == status, captured.err
+        if status in (1, 2, 130):
+            assert captured.err.startswith("ewa-pymc: ")
+            assert captured.err.count("\n") == 1
+        return captured
+
+    return run
+
+
+@pytest.fixture
+def saved():
+    fit = ewa.fit(FRAME.drop(columns="y"), FRAME["y"], lam=0.1, method="ep")
+    fit.save("fit.nc")
+    return fit
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def test_fit_writes_the_lasso_at_zero_temperature(run):
+    printed = run(FIT + " --lam 0.1 --temperature 0 --no-standardize").out
+    assert sorted(contents("out")) == RESULTS
+    table = pd.read_csv("out/coefficients.csv")
+    assert list(table["feature"]) == ["a", "b", "'=c", "kind=v"]
+    lasso = Lasso(alpha=0.1, tol=1e-12).fit(MATRIX, FRAME["y"])
+    assert_allclose(table["coef"], lasso.coef_, atol=1e-8)
+    assert "'sample' was left out" in printed
+    assert "data.csv" in Path("out/report.html").read_text(encoding="utf-8")
+
+
+def test_fit_passes_its_settings_on(run, no_pictures):
+    run(FIT + " --lam 0.2 --temperature 0.5 --sigma 0.7 --method importance --seed 3 --drop b")
+    expected = ewa.fit(
+        FRAME.drop(columns=["y", "b"]), FRAME["y"], 0.2, 0.5, 0.7, "importance", seed=3
+    )
+    assert_allclose(ewa.load("out/fit.nc").coef, expected.coef, rtol=1e-7)
+
+
+def test_weighted_least_squares(run, no_pictures):
+    weights = 1 + np.arange(len(FRAME)) % 3
+    FRAME.assign(w=weights).to_csv("data.csv", index=False)
+    run(FIT + QUICK + " --weights w --no-intercept --unpenalized a b =c kind")
+    expected = LinearRegression(fit_intercept=False).fit(MATRIX, FRAME["y"], weights)
+    assert_allclose(pd.read_csv("out/coefficients.csv")["coef"], expected.coef_, atol=1e-5)
+
+
+def test_missing_values_are_dropped_only_when_asked(run, no_pictures):
+    FRAME.assign(y=FRAME["y"].mask(FRAME.index < 3)).to_csv("data.csv", index=False)
+    message = run(FIT + QUICK, 1).err
+    assert all(part in message for part in ("'y' (3)", "rows 2, 3, 4", "--drop-missing"))
+    assert not Path("out").exists()
+    assert "3 of 40 rows were left out" in run(FIT + QUICK + " --drop-missing").out
+    expected = ewa.fit(MATRIX[3:], FRAME["y"][3:], lam=0.1, method="ep")
+    assert_allclose(ewa.load("out/fit.nc").coef, expected.coef, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "words"),
+    [
+        ("", 2, "COMMAND"),
+        ("fit data.csv --out out", 2, "--target"),
+        (FIT + " --lam big", 2, "1se"),
+        (FIT + " --lam -1", 1, "lam must be positive"),
+        (FIT + " --seed -1", 1, "--seed"),
+        (FIT + " --drop nothing", 1, "no column 'nothing'"),
+        ("fit absent.csv --target y --out out", 1, "no file absent.csv"),
+        ("fit data.csv --target kind --out out", 1, "'kind' holds"),
+        ("fit data.csv --target y --out data.csv", 1, "not a folder"),
+        ("predict data.csv data.csv", 1, "not a fit"),
+        ("demo --plot plot.docx", 1, ".png"),
+    ],
+)
+def test_an_error_is_one_message(run, line, status, words):
+    assert words in run(line, status).err
+    assert list(contents(".")) == ["data.csv"]
+
+
+def test_a_failed_verdict_has_its_own_status(run, no_pictures):
+    assert "NOT ok" in run(FIT + " --lam 0.1 --draws 20 --seed 0", 3).err
+    assert sorted(contents("out")) == RESULTS
+    assert "Too few effective draws" in run("predict out data.csv", 3).err
+
+
+def test_results_are_kept_unless_asked_and_that_is_checked_first(run, no_pictures):
+    run(FIT + QUICK)
+    before = contents("out")
+    assert "--overwrite" in run(FIT.replace("data", "unread") + QUICK, 1).err
+    assert contents("out") == before
+    run(FIT + " --method ep --lam 0.3 --overwrite")
+    assert ewa.load("out/fit.nc").lam == 0.3
+
+
+def test_results_that_appear_during_the_fit_are_kept(run, monkeypatch):
+    def report(self, path):
+        path.write_text("ours")
+        Path("out/fit.nc").write_text("another run's")
+
+    monkeypatch.setattr(ewa.Fit, "report", report)
+    run(FIT + QUICK, 1)
+    assert contents("out") == {"fit.nc": b"another run's"}
+
+
+def test_ctrl_c_while_sampling(run, monkeypatch):
+    import nutpie
+
+    start = nutpie.sample
+
+    def start_then_interrupt(*arguments, **options):
+        sampler = start(*arguments, **options)
+        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        return sampler
+
+    monkeypatch.setattr(nutpie, "sample", start_then_interrupt)
+    assert "interrupted" in run(FIT + " --lam 0.1 --draws 200000", 130).err
+    assert not Path("out").exists()
+
+
+def test_ctrl_c_while_saving_leaves_the_earlier_results(run, no_pictures, monkeypatch):
+    run(FIT + QUICK)
+    before = contents("out")
+
+    def half_a_report(self, path):
+        path.write_text("<html>")
+        signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(ewa.Fit, "report", half_a_report)
+    run(FIT + " --method ep --lam 0.3 --overwrite", 130)
+    assert contents("out") == before
+
+
+def test_ctrl_c_cannot_mix_old_results_with_new(run, no_pictures, monkeypatch):
+    run(FIT + QUICK)
+    before, rename = contents("out"), Path.replace
+
+    def interrupted_rename(self, target):
+        rename(self, target)
+        if target.parent.name == "out":
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(Path, "replace", interrupted_rename)
+    run(FIT + " --method ep --lam 0.3 --overwrite")
+    assert all(content != before[name] for name, content in contents("out").items())
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_predict_keeps_rows_and_matches_columns_by_name(run, saved):
+    new = FRAME.iloc[[7, 2, 5], ::-1].assign(sample=["=1+1", "007", "β"], lower="-1.5")
+    new.rename(columns={"a": "A "}).to_csv("new.csv", sep=";", decimal=",", index=False)
+    run("predict fit.nc new.csv --out new/p.csv --prob 0.8")
+    table = pd.read_csv("new/p.csv")
+    assert list(table) == ["row", "sample", "y", "input_lower", "prediction", "lower", "upper"]
+    assert list(table["row"]) == [2, 3, 4]
+    assert list(table["sample"]) == ["'=1+1", "007", "β"]
+    assert list(table["input_lower"]) == [-1.5] * 3
+    assert_allclose(table["prediction"], MATRIX[[7, 2, 5]] @ saved.coef + saved.intercept)
+    assert_allclose(table[["lower", "upper"]], saved.predict_interval(new, 0.8))
+    assert "--overwrite" in run("predict fit.nc new.csv --out new/p.csv", 1).err
+    assert "input" in run("predict fit.nc new.csv --out new.csv --overwrite", 1).err
+
+
+def test_predict_names_what_is_wrong_with_new_rows(run, saved):
+    for text, words in {
+        "a,=c,kind\n1,2,u\n": "no column 'b'",
+        "a,b,=c,kind\n1,2,3,u\n\n1,2,3,w\n": "'w' in row 4",
+        "a,b,=c,kind\n1,,3,u\n1,2,3,v\n": "--drop-missing",
+    }.items():
+        Path("new.csv").write_text(text)
+        assert words in run("predict fit.nc new.csv", 1).err
+    printed = run("predict fit.nc new.csv --drop-missing")
+    assert list(pd.read_csv(io.StringIO(printed.out))["row"]) == [3]
+    assert "row 2" in printed.err
+
+
+def test_path_saves_the_study_its_tables_and_plots(run):
+    line = "path data.csv --target y --out out --method ep --lam 0.03 0.1 0.3 --temperature 0 1"
+    run(line + " --sigma 0.5")
+    study, cells = ewa.load("out/study.nc"), pd.read_csv("out/path.csv")
+    single = ewa.fit(MATRIX, FRAME["y"], 0.1, 1, 0.5, "ep")
+    assert_allclose(study["coef"].sel(lam=0.1, temperature=1), single.coef, atol=1e-4)
+    assert len(cells) == 6
+    cell = cells.query("lam == 0.1 and temperature == 1")
+    assert_allclose(cell["loo_mse"], single.loo_mse, rtol=1e-3)
+    assert list(pd.read_csv("out/robustness.csv")["temperature"]) == [0, 1]
+    assert all(contents("out")[name].startswith(b"\x89PNG") for name in ("risk.png", "paths.png"))
+    assert "--overwrite" in run(line, 1).err
+    assert "is a study" in run("predict out/study.nc data.csv", 1).err
+
+
+def test_the_demo_can_be_run_again_and_loses_nothing(run):
+    Path("ewa-demo.png").write_text("mine")
+    assert "Verdict: ok" in run("demo").out
+    assert Path("ewa-demo-2.png").read_bytes().startswith(b"\x89PNG")
+    assert "--overwrite" in run("demo --plot ewa-demo.png", 1).err
+    assert Path("ewa-demo.png").read_text() == "mine"
+
+
+@pytest.mark.parametrize("command", ["", "fit", "path", "predict", "demo"])
+def test_help_imports_only_the_standard_library(command):
+    script = f"""
+import sys
+before = set(sys.modules)
+from ewa_pymc.interfaces.cli import main
+try:
+    main("{command} --help".split())
+finally:
+    print({{name.split(".")[0] for name in sys.modules.keys() - before}} - sys.stdlib_module_names)
+"""
+    done = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    assert done.stdout.startswith("usage: ewa-pymc")
+    assert done.stdout.endswith("{'ewa_pymc'}\n")
