@@ -56,7 +56,8 @@ def fit(
         T. 0 is the Lasso and 1 the Bayesian Lasso. By default 1/p, where the theory holds. "loo"
         chooses it by leave-one-out error, which pays when many coefficients matter a little.
     sigma : float, optional
-        The noise's standard deviation. By default √(RSS/(n − df)) at the fit.
+        The noise's standard deviation. By default √(RSS/(n − df)) at the fit, unless that nearly
+        interpolates; ``fit.chosen`` says what was done.
     method : {"nuts", "importance", "ep"}
         NUTS and importance sampling are exact up to Monte Carlo error; importance sampling is the
         faster. Expectation propagation is a close approximation that takes milliseconds. If NUTS

@@ -21,6 +21,7 @@ from ewa_pymc.tuning.cell import LEAST_SIGMA, Cell, is_tall, mean_square, observ
 from ewa_pymc.tuning.holdout import Fold
 
 _PRIOR_SCALE = 4  # in standard errors σ/√n; at 2, strongly correlated designs undercover
+_FLAT_SCALE = 1e4  # the same, where least squares will do
 _TOLERANCE = 1e-2  # posterior sds
 
 
@@ -28,9 +29,15 @@ def _evenly_penalised(problem: Problem) -> Problem:
     return replace(problem, factors=(problem.factors > 0).astype(float))
 
 
+def _has_rows_to_spare(problem: Problem) -> bool:
+    """Whether least squares, which needs no sparsity, costs at most a factor 2 in variance."""
+    return observations(problem) >= 2 * len(problem.columns)
+
+
 def _light_cell(cell: Cell, noise: float) -> Cell:
     problem = _evenly_penalised(cell.target.problem)
-    target = Target(problem, noise / (_PRIOR_SCALE * math.sqrt(problem.n)), 1.0, noise)
+    scale = _FLAT_SCALE if _has_rows_to_spare(problem) else _PRIOR_SCALE
+    target = Target(problem, noise / (scale * math.sqrt(problem.n)), 1.0, noise)
     folds = tuple(Fold(rows, rest and _evenly_penalised(rest)) for rows, rest in cell.folds)
     return Cell(target, cell.lasso, expectation_propagation(target, cell.lasso, _TOLERANCE), folds)
 
@@ -61,9 +68,10 @@ def debiased(cell: Cell) -> Array:
     assert ep is not None
 
     contrasts = problem.columns @ light.residual_maker  # the w_j
-    overlap = ep.a * ep.site_precision / (ep.a + ep.site_precision)  # w_jᵀx_j, without cancelling
-    # The bound 1/a is met by least squares, where w_j itself is lost in rounding.
-    variance = np.minimum(np.sum(contrasts**2, axis=1) / overlap**2, 1 / ep.a)
+    variance = 1 / ep.a  # that of least squares, and a bound on the rest
+    if not _has_rows_to_spare(problem):
+        overlap = ep.a * ep.site_precision / (ep.a + ep.site_precision)  # w_jᵀx_j
+        variance = np.minimum(np.sum(contrasts**2, axis=1) / overlap**2, variance)
     if light.folds:
         variance *= _within_groups(problem, light.quick_residuals, contrasts)
     if is_tall(problem):

@@ -157,9 +157,10 @@ class Search:
         return min((p.cell for p in self.points), key=lambda c: abs(math.log(c.target.lam / lam)))
 
 
-def score_at(problem: Problem, lam: float, temperature: float, sigma: float | None) -> Search:
-    """A search of the one λ that was given."""
-    return Search([_measure(solve_cell(problem, lam, temperature, sigma, None, _TOLERANCE))])
+def score_at(near: Cell, temperature: float, sigma: float | None) -> float:
+    """The score of `near`'s λ at another temperature."""
+    problem, lam = near.target.problem, near.target.lam
+    return _measure(solve_cell(problem, lam, temperature, sigma, near, _TOLERANCE)).score
 
 
 def search_lam(problem: Problem, start: float, temperature: float, sigma: float | None) -> Search:

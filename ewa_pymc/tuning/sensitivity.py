@@ -30,23 +30,19 @@ def lasso_sensitivity(problem: Problem, lam: float, coef: Array) -> Array:
     return slope
 
 
-def _moment_slopes(ep: Approximation, da: Array, tilt: Array) -> tuple[Array, Array]:
-    """Each marginal's d mean and d variance as log b grows by 1, and a by `da` about the mean."""
-    b = ep.target.b
-    speed = (b + abs(tilt)) * np.sqrt(ep.variance) + abs(da) / ep.a
-    step = _NUDGE / np.maximum(speed, 1)
+def _slopes(ep: Approximation, step: Array | float, da: Array, dm: Array, db: Array) -> Array:
+    """Each marginal's d mean and d variance along one direction of its (a, m, b)."""
     up, down = (
-        moments(ep.a + h * da, ep.m + h * (tilt + da * ep.mean), b + h * b) for h in (step, -step)
+        np.array(moments(ep.a + h * da, ep.m + h * dm, ep.target.b + h * db)[:2])
+        for h in (step, -step)
     )
-    return (up[0] - down[0]) / (2 * step), (up[1] - down[1]) / (2 * step)
+    return (up - down) / (2 * step)
 
 
-def _pull(ep: Approximation, da: Array) -> Array:
-    """The change of each site's shift that would move its marginal as far."""
-    pull = _moment_slopes(ep, da, np.zeros_like(da))[0] / ep.variance
-    # Far from zero it is exactly −b·sign. Between copies, rounding would be magnified by 1/π.
-    one_sided = np.minimum(ep.prob_positive, 1 - ep.prob_positive) < 1e-14
-    return np.where(one_sided, -ep.target.b * np.sign(ep.mean), pull)
+def _cavity_slopes(ep: Approximation, da: Array, tilt: Array) -> Array:
+    """`_slopes` as the cavity narrows by `da` about the mean, and tilts."""
+    speed = abs(tilt) * np.sqrt(ep.variance) + abs(da) / ep.a
+    return _slopes(ep, _NUDGE / np.maximum(speed, 1), da, tilt + da * ep.mean, np.zeros_like(da))
 
 
 def ep_sensitivity(ep: Approximation) -> Array:
@@ -58,18 +54,22 @@ def ep_sensitivity(ep: Approximation) -> Array:
     columns, sites, b = ep.target.problem.columns, ep.site_precision, ep.target.b
     norms, no_data = np.full(len(columns), ep.target.problem.n), np.zeros(columns.shape[1])
     still = da = np.zeros(len(columns))
-    pull = _pull(ep, da)
+    # Raising b is a tilt of −b·sign, whose effect is known exactly, and a steeper far side of zero.
+    # Differences of the whole would leave rounding that copied columns magnify by 1/π.
+    lean = np.copysign(b, ep.m)
+    far_mean, far_variance = _slopes(ep, _NUDGE, still, lean, b)
+    pull = direct = far_mean / ep.variance - lean
     step, previous = 1.0, np.inf
     with blas_threads_for(columns.size * columns.shape[1]):
         for _ in range(_MOST_ROUNDS):
             response = solve_gaussian(columns, norms, no_data, sites, pull)
-            tilt = response.scores + ep.a * response.mean
-            dsites = -_moment_slopes(ep, da, tilt)[1] / ep.variance**2 - da
+            tilt = response.scores + ep.a * response.mean - lean
+            dsites = -(far_variance + _cavity_slopes(ep, da, tilt)[1]) / ep.variance**2 - da
             nudge = _NUDGE / max(np.max(abs(dsites) * ep.variance), 1)
             moved = np.maximum(sites + nudge * dsites, sites / 2)
             cavities = solve_gaussian(columns, norms, no_data, moved, still).cavity_precision
             da = da + step * ((cavities - response.cavity_precision) / nudge - da)
-            last, pull = pull, _pull(ep, da)
+            last, pull = pull, direct + _cavity_slopes(ep, da, still)[0] / ep.variance
             error = np.max(abs(pull - last)[b > 0] / b[b > 0], initial=0) / step
             if error < _TOLERANCE:
                 break

@@ -1,5 +1,6 @@
 """Fill in whichever of λ, T and σ the user left open, and say how."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ewa_pymc.tuning.theory import theory_lam
 
 _LAM_RULES = ("loo", "1se", "theory")
 _TEMPERATURES = 4
+_BORROWED = "That of the default fit, as at this λ the Lasso nearly interpolates y."
 _ROUNDING = 1e-13  # of y's root mean square
 
 
@@ -34,7 +36,9 @@ def candidate_temperatures(problem: Problem) -> Array:
 
 
 def _criterion(problem: Problem) -> str:
-    return "leave-one-out error" if problem.data.groups is None else "the error on held-out groups"
+    return (
+        "the leave-one-out error" if problem.data.groups is None else "the error on held-out groups"
+    )
 
 
 def _first_lam(problem: Problem) -> float | None:
@@ -72,28 +76,34 @@ def _at_chosen_lam(
     problem: Problem, start: float, rule: str | None, temperatures: Array, sigma: float | None
 ) -> tuple[Cell, dict[str, str]]:
     search = _search(problem, start, temperatures, sigma)
-    lam, how = search.lam, f"Chosen by {_criterion(problem)}, from {len(search.points)} values."
+    lam = search.lam
+    how = {"lam": f"Chosen by {_criterion(problem)}, from {len(search.points)} values."}
     if rule == "1se":
         lam = _one_se_lam(search)
-        how = f"The largest within one standard error of the best, by {_criterion(problem)}."
+        how["lam"] = f"The largest within one standard error of the best, by {_criterion(problem)}."
     near = search.nearest(lam)
-    cell = solve_cell(problem, lam, near.target.temperature, sigma, near)
-    return cell.annotated(risk_curve=search.curve()), {"lam": how}
+    temperature = near.target.temperature
+    cell = solve_cell(problem, lam, temperature, sigma, near)
+    # A λ that wins by luck leaves residuals that are too small. When warm, σ shapes the fit that
+    # won, so it must stay.
+    if sigma is None and temperature <= 1 / len(problem.columns):
+        least = math.sqrt(cell.loo_mse / 3)
+        if cell.target.sigma < least:
+            cell = solve_cell(problem, lam, temperature, least, cell)
+            how["sigma"] = f"From a third of {_criterion(problem)}, as RSS/(n − df) was below that."
+    return cell.annotated(risk_curve=search.curve()), how
 
 
 def _at_fixed_lam(
     problem: Problem, lam: float, temperatures: Array, sigma: float | None
 ) -> tuple[Cell, dict[str, str]]:
-    temperature, near = float(temperatures[0]), None
+    near, how = solve_cell(problem, lam, 0.0, sigma), {}
+    if sigma is None and is_saturated(near):
+        sigma, how = _default_sigma(problem), {"sigma": _BORROWED}
+    temperature = float(temperatures[0])
     if len(temperatures) > 1:
-        searches = [score_at(problem, lam, T, sigma) for T in temperatures.tolist()]
-        near = min(searches, key=lambda search: search.score).nearest(lam)
-        temperature = near.target.temperature
-    cell = solve_cell(problem, lam, temperature, sigma, near)
-    if sigma is None and is_saturated(cell) and _first_lam(problem):
-        cell = _at_fixed_lam(problem, lam, temperatures, _default_sigma(problem))[0]
-        return cell, {"sigma": "That of the default fit, since this one nearly interpolates y."}
-    return cell, {}
+        temperature = min(temperatures.tolist(), key=lambda T: score_at(near, T, sigma))
+    return solve_cell(problem, lam, temperature, sigma, near), how
 
 
 def settle(problem: Problem, lam: Any, temperature: Any, sigma: Any) -> Cell:
