@@ -79,7 +79,13 @@ def test_the_chosen_temperature_is_cold_when_sparse_and_warm_when_dense():
         chosen, cold = fit(X, y, temperature="loo"), fit(X, y)
         gains.append(np.sum((cold.coef - beta) ** 2) - np.sum((chosen.coef - beta) ** 2))
     assert np.mean(gains) > 2 * np.std(gains) / np.sqrt(len(gains))
-    assert fit(X, y, chosen.lam, "loo").temperature == chosen.temperature
+
+
+def test_the_temperature_can_be_chosen_at_a_given_lam():
+    X, y, _ = ewa.simulate(60, 80, 3, seed=0)
+    for lam in (0.05, 0.5):
+        risks = {T: fit(X, y, lam, T, 1.0).loo_mse for T in np.geomspace(1 / 80, 1, 4)}
+        assert fit(X, y, lam, "loo", 1.0).loo_mse == pytest.approx(min(risks.values()), rel=0.05)
 
 
 def test_a_hot_search_goes_above_the_lassos_largest_lam():
@@ -123,13 +129,14 @@ def test_integer_weights_are_repeated_rows(p, grouped):
     assert weighted.predict_interval(X) == pytest.approx(repeated.predict_interval(X), abs=1e-4)
 
 
-def test_weights_that_sum_to_one_choose_the_unweighted_lasso():
-    X, y = regression()
-    light, plain = fit(X, y, None, 0, sample_weight=np.full(30, 1 / 30)), fit(X, y, None, 0)
+@pytest.mark.parametrize(("weight", "p"), [(1 / 30, 20), (1 / 30, 50), (2, 50), (100, 50)])
+def test_equal_weights_choose_the_unweighted_lasso(weight, p):
+    X, y = regression(p=p)
+    weighted, plain = fit(X, y, None, 0, sample_weight=np.full(30, weight)), fit(X, y, None, 0)
     for name in ("lam", "sigma", "loo_mse", "loo_se"):
-        assert getattr(light, name) == pytest.approx(getattr(plain, name)), name
-    assert light.conf_int() == pytest.approx(plain.conf_int(), abs=1e-4)
-    assert light.predict_interval(X) == pytest.approx(plain.predict_interval(X))
+        assert getattr(weighted, name) == pytest.approx(getattr(plain, name)), name
+    assert weighted.conf_int() == pytest.approx(plain.conf_int(), abs=1e-4)
+    assert weighted.predict_interval(X) == pytest.approx(plain.predict_interval(X))
 
 
 def test_groups_are_held_out_with_scaling_learnt_inside_each_fold():

@@ -12,7 +12,8 @@ from ewa_pymc.problem.target import Target
 from ewa_pymc.runtime.jit import Array
 from ewa_pymc.sampling.draws import user_units
 from ewa_pymc.sampling.estimate import Estimate
-from ewa_pymc.tuning.cell import Cell, observations
+from ewa_pymc.tuning.cell import Cell
+from ewa_pymc.tuning.observations import observations
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -48,7 +49,7 @@ def _marginals(ep: Approximation) -> Array:
 def _ranked_misses(cell: Cell) -> Array:
     """The absolute leave-one-out residuals, rising, and the share of new ones below each."""
     problem = cell.target.problem
-    weights, count = problem.data.row_weights, observations(problem)
+    weights, count = problem.data.row_weights, observations(problem).count
     sizes = abs(cell.loo_residuals[weights > 0])
     order = np.argsort(sizes)
     shares = np.cumsum(weights[weights > 0][order]) / problem.n

@@ -17,39 +17,13 @@ from ewa_pymc.problem.target import Target
 from ewa_pymc.runtime.jit import Array
 from ewa_pymc.runtime.threads import blas_threads_for
 from ewa_pymc.tuning.holdout import MOST_FOLDS, Fold, group_folds, held_out_residuals, without
+from ewa_pymc.tuning.observations import mean_square, observations
 from ewa_pymc.tuning.sensitivity import ep_sensitivity, lasso_sensitivity
 
 HIGH_LEVERAGE = 0.8  # above this, dividing by 1 − h magnifies the approximation's error
 LEAST_SIGMA = 1e-6  # of y's root mean square: keeps a posterior when y has no noise
 _MOST_SIGMA_STEPS = 30
-_TALL = 50  # rows a column
 _CHUNK = 2048  # rows
-
-
-def observations(problem: Problem) -> float:
-    """n, except that a row lighter than 1 is still one whole observation."""
-    weights = problem.data.row_weights
-    return float(np.maximum(weights[weights > 0], 1).sum())
-
-
-def is_tall(problem: Problem) -> bool:
-    """Whether `Cell.even_risk` can stand in for leverages, which are small and cost O(np²)."""
-    return problem.data.groups is None and observations(problem) >= _TALL * len(problem.columns)
-
-
-def mean_square(problem: Problem, residuals: Array) -> tuple[float, float]:
-    """The weighted mean of the squared residuals, and its standard error.
-
-    Rows of one group are not independent, so their misses are summed before they are squared.
-    """
-    weights, groups = problem.data.row_weights, problem.data.groups
-    mean = float(weights @ residuals**2 / problem.n)
-    misses = weights * (residuals**2 - mean) / problem.n
-    if groups is None:
-        count, misses = observations(problem), misses / np.sqrt(np.maximum(weights, 1))
-    else:
-        count, misses = len(np.unique(groups[weights > 0])), np.bincount(groups, misses)
-    return mean, float(np.linalg.norm(misses)) * math.sqrt(count / max(count - 1, 1))
 
 
 def _quadratic_forms(rows: Array, symmetric: Array) -> Array:
@@ -130,7 +104,7 @@ class Cell:
     @property
     def residual_share(self) -> float:
         """1 − df/n."""
-        return max(1 - self.df / observations(self.target.problem), 1e-9)
+        return max(1 - self.df / observations(self.target.problem).count, 1e-9)
 
     @property
     def even_risk(self) -> float:
@@ -156,14 +130,15 @@ class Cell:
 
     @cached_property
     def leverage(self) -> Array:
-        """Each row's h. A row of weight w > 1 counts as w rows, and this is the h of one."""
+        """The h of each row's observation."""
         problem, maker = self.target.problem, self.residual_maker
         if (rotation := problem.rotation) is None:
             leverage = 1 - np.diag(maker)
         else:
             leverage = _quadratic_forms(rotation, np.eye(len(maker)) - maker)
         weights = problem.data.row_weights
-        return (leverage + problem.fit_intercept * weights / problem.n) / np.maximum(weights, 1)
+        per_weight = leverage / np.where(weights > 0, weights, 1)
+        return (per_weight + problem.fit_intercept / problem.n) * observations(problem).weight
 
     @cached_property
     def quick_residuals(self) -> Array:
@@ -179,11 +154,13 @@ class Cell:
     def loo_residuals(self) -> Array:
         """Each row's residual from a fit without it or, given groups, without its group."""
         problem, residuals = self.target.problem, self.quick_residuals.copy()
-        if not self.folds and observations(problem) > 1:
+        count, weight, label = observations(problem)
+        if not self.folds and count > 1:
             high = np.flatnonzero(self.leverage > HIGH_LEVERAGE)
-            for k in range(min(len(high), MOST_FOLDS)):  # near interpolation, every row is high
-                fold = without(problem, high[k::MOST_FOLDS], copies=1)
-                residuals[fold.rows] = held_out_residuals(fold, self.target, self.lasso)
+            turn = np.unique(label[high], return_inverse=True)[1] % MOST_FOLDS  # all may be high
+            for rows in (high[turn == k] for k in np.unique(turn)):
+                fold = without(problem, rows, weight[rows])
+                residuals[rows] = held_out_residuals(fold, self.target, self.lasso)
         return residuals
 
     @property

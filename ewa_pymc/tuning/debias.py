@@ -17,8 +17,9 @@ from ewa_pymc.approximation.ep import expectation_propagation
 from ewa_pymc.problem.standardized import Problem
 from ewa_pymc.problem.target import Target
 from ewa_pymc.runtime.jit import Array
-from ewa_pymc.tuning.cell import LEAST_SIGMA, Cell, is_tall, mean_square, observations
+from ewa_pymc.tuning.cell import LEAST_SIGMA, Cell
 from ewa_pymc.tuning.holdout import Fold
+from ewa_pymc.tuning.observations import is_tall, mean_square, observations
 
 _PRIOR_SCALE = 4  # in standard errors σ/√n; at 2, strongly correlated designs undercover
 _FLAT_SCALE = 1e4  # the same, where least squares will do
@@ -31,7 +32,7 @@ def _evenly_penalised(problem: Problem) -> Problem:
 
 def _has_rows_to_spare(problem: Problem) -> bool:
     """Whether least squares, which needs no sparsity, costs at most a factor 2 in variance."""
-    return observations(problem) >= 2 * len(problem.columns)
+    return observations(problem).count >= 2 * len(problem.columns)
 
 
 def _light_cell(cell: Cell, noise: float) -> Cell:
@@ -46,7 +47,7 @@ def _within_groups(problem: Problem, residuals: Array, contrasts: Array) -> Arra
     """The factor by which noise that a group's rows share raises each contrast's variance."""
     weights, groups = problem.data.row_weights, problem.data.groups
     assert groups is not None
-    own = weights * np.minimum(weights, 1)
+    own = weights * observations(problem).weight
     pairs = np.sum(np.bincount(groups, weights) ** 2) - own.sum()
     products = np.sum(np.bincount(groups, weights * residuals) ** 2) - own @ residuals**2
     if pairs <= 0 or products <= 0:
@@ -55,13 +56,13 @@ def _within_groups(problem: Problem, residuals: Array, contrasts: Array) -> Arra
     summing = coo_array((np.sqrt(weights), (groups, np.arange(len(groups)))))
     sums = (summing if problem.rotation is None else summing @ problem.rotation) @ contrasts.T
     shared = np.sum(sums**2, axis=0) / np.maximum(np.sum(contrasts**2, axis=1), 1e-300)
-    return 1 - correlation + correlation * shared * observations(problem) / problem.n
+    return 1 - correlation + correlation * shared * observations(problem).count / problem.n
 
 
 def debiased(cell: Cell) -> Array:
     """The estimates and their standard errors, in the user's units."""
     problem = cell.target.problem
-    per_weight = problem.n / observations(problem)
+    per_weight = problem.n / observations(problem).count
     noise = max(math.sqrt(cell.loo_mse * per_weight), LEAST_SIGMA * cell.target.sigma)
     light = _light_cell(cell, noise)
     ep = light.approximation

@@ -22,10 +22,10 @@ class Fold(NamedTuple):
     problem: Problem | None
 
 
-def without(problem: Problem, rows: Array, copies: float = np.inf) -> Fold:
-    """The fold that holds out the rows with these numbers, up to a weight of `copies` each."""
+def without(problem: Problem, rows: Array, most: Array | float = np.inf) -> Fold:
+    """The fold that holds out the rows with these numbers, up to a weight of `most` each."""
     weights, factors = problem.data.row_weights.copy(), problem.data.penalty_factors
-    weights[rows] = np.maximum(weights[rows] - copies, 0)
+    weights[rows] = np.maximum(weights[rows] - most, 0)
     # Unpenalised columns may rest on the held-out rows alone; the prior then has to decide them.
     for tried in (factors, np.where(factors > 0, factors, factors.max() or 1)):
         data = replace(problem.data, row_weights=weights, penalty_factors=tried, groups=None)

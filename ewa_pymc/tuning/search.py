@@ -8,15 +8,8 @@ import numpy as np
 
 from ewa_pymc.problem.standardized import Problem
 from ewa_pymc.runtime.jit import Array
-from ewa_pymc.tuning.cell import (
-    LEAST_SIGMA,
-    Cell,
-    is_tall,
-    mean_square,
-    observations,
-    response_scale,
-    solve_cell,
-)
+from ewa_pymc.tuning.cell import LEAST_SIGMA, Cell, response_scale, solve_cell
+from ewa_pymc.tuning.observations import is_tall, mean_square, observations
 
 _RATIO = 0.75  # between neighbouring λ
 _MOST_STEPS = 100  # each way
@@ -40,13 +33,14 @@ class Point(NamedTuple):
 
 
 def unpenalised(problem: Problem) -> int:
+    """How many coefficients have a flat prior, the intercept included."""
     return problem.fit_intercept + int(np.count_nonzero(problem.factors == 0))
 
 
 def is_saturated(cell: Cell) -> bool:
     """Whether the fit so nearly interpolates that its residuals no longer measure the noise."""
     problem = cell.target.problem
-    count, free = observations(problem), unpenalised(problem)
+    count, free = observations(problem).count, unpenalised(problem)
     can_interpolate = len(problem.columns) + problem.fit_intercept >= count
     return can_interpolate and cell.df - free > _SATURATED * (count - free)
 
@@ -59,7 +53,7 @@ def _measure(cell: Cell) -> Point:
     errs the other way. Their geometric mean picks better than either.
     """
     problem = cell.target.problem
-    count, floor = observations(problem), (LEAST_SIGMA * response_scale(problem)) ** 2
+    count, floor = observations(problem).count, (LEAST_SIGMA * response_scale(problem)) ** 2
     even = risk = max(cell.even_risk, floor)
     relative_se, guard = math.nan, 0.0
     if not is_tall(problem):
@@ -93,7 +87,7 @@ def _hopeless(points: list[Point], edge: list[Point]) -> bool:
 def _low_enough(points: list[Point], cell: Cell) -> bool:
     """Whether no λ below the last, which is `cell`'s, can matter."""
     problem, last = cell.target.problem, points[-1]
-    count = observations(problem)
+    count = observations(problem).count
     if last.saturated or last.training_mse <= (LEAST_SIGMA * response_scale(problem)) ** 2:
         return True
     if len(points) < _PATIENCE:

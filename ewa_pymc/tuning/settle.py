@@ -9,8 +9,9 @@ from ewa_pymc.approximation.lasso import largest_useful_lam
 from ewa_pymc.inputs import checks
 from ewa_pymc.problem.standardized import Problem
 from ewa_pymc.runtime.jit import Array
-from ewa_pymc.tuning.cell import Cell, observations, response_scale, solve_cell
+from ewa_pymc.tuning.cell import Cell, response_scale, solve_cell
 from ewa_pymc.tuning.debias import debiased
+from ewa_pymc.tuning.observations import observations
 from ewa_pymc.tuning.search import Search, is_saturated, score_at, search_lam, unpenalised
 from ewa_pymc.tuning.theory import theory_lam
 
@@ -84,10 +85,10 @@ def _at_chosen_lam(
     near = search.nearest(lam)
     temperature = near.target.temperature
     cell = solve_cell(problem, lam, temperature, sigma, near)
-    # A λ that wins by luck leaves residuals that are too small. When warm, σ shapes the fit that
-    # won, so it must stay.
-    if sigma is None and temperature <= 1 / len(problem.columns):
-        least = math.sqrt(cell.loo_mse / 3)
+    # A small λ that wins by luck leaves residuals that are too small. When warm, σ shapes the fit
+    # that won, so it must stay.
+    if sigma is None and temperature <= 1 / len(problem.columns) and cell.residual_share < 0.5:
+        least = min(math.sqrt(cell.loo_mse / 3), response_scale(problem))
         if cell.target.sigma < least:
             cell = solve_cell(problem, lam, temperature, least, cell)
             how["sigma"] = f"From a third of {_criterion(problem)}, as RSS/(n − df) was below that."
@@ -114,7 +115,7 @@ def settle(problem: Problem, lam: Any, temperature: Any, sigma: Any) -> Cell:
 
     if sigma is not None:
         sigma = checks.positive("sigma", sigma)
-    elif observations(problem) <= unpenalised(problem):
+    elif observations(problem).count <= unpenalised(problem):
         raise ValueError(
             f"The {unpenalised(problem)} unpenalised coefficients fit every row exactly, so there "
             "is no noise to estimate. Pass sigma."
