@@ -49,7 +49,7 @@ def _marginals(ep: Approximation) -> Array:
 def _ranked_misses(cell: Cell) -> Array:
     """The absolute leave-one-out residuals, rising, and the share of new ones below each."""
     problem = cell.target.problem
-    weights, count = problem.data.row_weights, observations(problem).count
+    weights, count = problem.data.row_weights, observations(problem).number
     sizes = abs(cell.loo_residuals[weights > 0])
     order = np.argsort(sizes)
     shares = np.cumsum(weights[weights > 0][order]) / problem.n

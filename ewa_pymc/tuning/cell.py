@@ -104,7 +104,7 @@ class Cell:
     @property
     def residual_share(self) -> float:
         """1 − df/n."""
-        return max(1 - self.df / observations(self.target.problem).count, 1e-9)
+        return max(1 - self.df / observations(self.target.problem).number, 1e-9)
 
     @property
     def even_risk(self) -> float:

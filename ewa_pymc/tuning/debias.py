@@ -32,7 +32,7 @@ def _evenly_penalised(problem: Problem) -> Problem:
 
 def _has_rows_to_spare(problem: Problem) -> bool:
     """Whether least squares, which needs no sparsity, costs at most a factor 2 in variance."""
-    return observations(problem).count >= 2 * len(problem.columns)
+    return observations(problem).number >= 2 * len(problem.columns)
 
 
 def _light_cell(cell: Cell, noise: float) -> Cell:
@@ -56,13 +56,13 @@ def _within_groups(problem: Problem, residuals: Array, contrasts: Array) -> Arra
     summing = coo_array((np.sqrt(weights), (groups, np.arange(len(groups)))))
     sums = (summing if problem.rotation is None else summing @ problem.rotation) @ contrasts.T
     shared = np.sum(sums**2, axis=0) / np.maximum(np.sum(contrasts**2, axis=1), 1e-300)
-    return 1 - correlation + correlation * shared * observations(problem).count / problem.n
+    return 1 - correlation + correlation * shared * observations(problem).number / problem.n
 
 
 def debiased(cell: Cell) -> Array:
     """The estimates and their standard errors, in the user's units."""
     problem = cell.target.problem
-    per_weight = problem.n / observations(problem).count
+    per_weight = problem.n / observations(problem).number
     noise = max(math.sqrt(cell.loo_mse * per_weight), LEAST_SIGMA * cell.target.sigma)
     light = _light_cell(cell, noise)
     ep = light.approximation

@@ -17,7 +17,7 @@ _TALL = 50  # observations a column
 
 
 class Observations(NamedTuple):
-    count: float
+    number: float
     weight: Array  # for each row, the weight that goes when its observation is left out
     label: Array  # for each row; rows of one observation share theirs
 
@@ -43,7 +43,7 @@ def observations(problem: Problem) -> Observations:
 
 def is_tall(problem: Problem) -> bool:
     """Whether one mean leverage can stand in for them all, which are small and cost O(np²)."""
-    enough = observations(problem).count >= _TALL * len(problem.columns)
+    enough = observations(problem).number >= _TALL * len(problem.columns)
     return enough and problem.data.groups is None
 
 

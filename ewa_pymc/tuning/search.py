@@ -40,7 +40,7 @@ def unpenalised(problem: Problem) -> int:
 def is_saturated(cell: Cell) -> bool:
     """Whether the fit so nearly interpolates that its residuals no longer measure the noise."""
     problem = cell.target.problem
-    count, free = observations(problem).count, unpenalised(problem)
+    count, free = observations(problem).number, unpenalised(problem)
     can_interpolate = len(problem.columns) + problem.fit_intercept >= count
     return can_interpolate and cell.df - free > _SATURATED * (count - free)
 
@@ -53,7 +53,7 @@ def _measure(cell: Cell) -> Point:
     errs the other way. Their geometric mean picks better than either.
     """
     problem = cell.target.problem
-    count, floor = observations(problem).count, (LEAST_SIGMA * response_scale(problem)) ** 2
+    count, floor = observations(problem).number, (LEAST_SIGMA * response_scale(problem)) ** 2
     even = risk = max(cell.even_risk, floor)
     relative_se, guard = math.nan, 0.0
     if not is_tall(problem):
@@ -87,7 +87,7 @@ def _hopeless(points: list[Point], edge: list[Point]) -> bool:
 def _low_enough(points: list[Point], cell: Cell) -> bool:
     """Whether no λ below the last, which is `cell`'s, can matter."""
     problem, last = cell.target.problem, points[-1]
-    count = observations(problem).count
+    count = observations(problem).number
     if last.saturated or last.training_mse <= (LEAST_SIGMA * response_scale(problem)) ** 2:
         return True
     if len(points) < _PATIENCE:

@@ -115,7 +115,7 @@ def settle(problem: Problem, lam: Any, temperature: Any, sigma: Any) -> Cell:
 
     if sigma is not None:
         sigma = checks.positive("sigma", sigma)
-    elif observations(problem).count <= unpenalised(problem):
+    elif observations(problem).number <= unpenalised(problem):
         raise ValueError(
             f"The {unpenalised(problem)} unpenalised coefficients fit every row exactly, so there "
             "is no noise to estimate. Pass sigma."
