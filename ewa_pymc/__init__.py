@@ -42,10 +42,12 @@ _HOMES = {
     "theory_lam": "study.guarantees",
     "oracle_bounds": "study.guarantees",
 }
-__all__ = list(_HOMES)
+__all__ = [*_HOMES, "plots"]
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module(f"{__name__}.plots")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -28,7 +28,7 @@ def build(X, y, lam, temperature):
     return cell.target, transport, (transport.coefficient, transport.scale, *transport.scan)
 
 
-def differences(function, point, step=1e-4):
+def differences(function, point, step=1e-5):
     moves = step * np.eye(len(point))
     return np.array([(function(point + d) - function(point - d)) / (2 * step) for d in moves])
 

@@ -38,6 +38,7 @@ class _Origin(NamedTuple):
     cell: Cell
     transport: Transport | None
     variables: frozenset[str]
+    start: dict[str, Any]  # where the enclosing model's variables put the offset at its mode
 
 
 def _own_transport(model: "pm.Model") -> Transport | None:
@@ -102,7 +103,7 @@ def build_model(
             raise ValueError("temperature must be positive to build a model; fit handles T = 0.")
         return cell
 
-    shift = None
+    shift, start = None, {}
     if not isinstance(offset, Variable):
         cell = settled(
             0 if offset is None else checks.vector("offset", offset, len(data.y), "rows")
@@ -120,7 +121,7 @@ def build_model(
             cell = settled(symbolic.value)
             if np.allclose((before.lam, before.tau), (cell.target.lam, cell.target.tau), 1e-3, 0):
                 break
-        shift = offset - symbolic.value
+        shift, start = offset - symbolic.value, symbolic.point
 
     transport = None
     if reparameterize and cell.approximation is not None:
@@ -128,7 +129,7 @@ def build_model(
     model = pm.Model() if enclosing is None else enclosing
     theirs = set(model.named_vars)
     add_posterior(model, cell.target, transport, shift)
-    model.ewa_origin = _Origin(cell, transport, frozenset(model.named_vars) - theirs)
+    model.ewa_origin = _Origin(cell, transport, frozenset(model.named_vars) - theirs, start)
     return model
 
 
@@ -174,9 +175,13 @@ def sample(
     if (transport := _own_transport(model)) is not None:
         approximation = model.ewa_origin.cell.approximation
         return sample_transported(approximation, transport, run, tune, sampler_options)
-    if (origin := getattr(model, "ewa_origin", None)) is not None and origin.transport is not None:
+    origin = getattr(model, "ewa_origin", None)
+    if origin is not None and origin.transport is not None:
         sampler_options = nuts_options(origin.transport) | sampler_options
-    compiled = nutpie.compile_pymc_model(model)
+    start = {} if origin is None else origin.start
+    # When cold, PyMC's jitter would put an offset hundreds of sds from the posterior.
+    jittered = {rv for rv in model.free_RVs if model.rvs_to_values[rv].name not in start}
+    compiled = nutpie.compile_pymc_model(model, initial_points=start, jitter_rvs=jittered)
     return run_nutpie(compiled, run, _GENERAL_TUNE if tune is None else tune, sampler_options)
 
 

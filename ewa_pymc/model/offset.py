@@ -57,9 +57,14 @@ class SymbolicOffset:
         return list(DictToArrayBijection.rmap(raveled).values())
 
     @property
+    def point(self) -> dict[str, Array]:
+        """The current point, by variable name."""
+        return DictToArrayBijection.rmap(self._point)
+
+    @property
     def value(self) -> Array:
         """The offset at the current point."""
-        return self._value(*self._variables(self._point.data))
+        return self._value(*self.point.values())
 
     def move_to_mode(self, target: Target) -> None:
         """Move to the joint mode, β profiled out. `target` is for y less the current `value`."""

@@ -1,17 +1,16 @@
 """The transport as a PyTensor operation, whose body and gradient are the cached numba kernels."""
 
-import zlib
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pytensor
 import pytensor.tensor as pt
+from numba import types
 from pytensor.gradient import DisconnectedType, grad_undefined
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 
+from ewa_pymc.model.opaque import opaque
 from ewa_pymc.transport.density import pull, push
 from ewa_pymc.transport.layout import Transport
 
@@ -59,40 +58,49 @@ class Pull(Op):
         return list(arguments[-1][2:4])
 
 
-def _source_checksum() -> int:
-    """PyTensor's disk cache holds our kernels inside its graphs, so its key must follow them."""
-    package = Path(__file__).parents[1]
-    files = [
-        file for part in ("law", "transport", "model") for file in package.glob(f"{part}/*.py")
-    ]
-    return zlib.crc32(b"".join(file.read_bytes() for file in sorted(files)))
+_VECTOR, _MATRIX, _INTEGERS = types.float64[::1], types.float64[:, ::1], types.int64[::1]
+_SCAN = types.StarArgTuple((_MATRIX,) * 4 + (_INTEGERS,) * 2)
+_PUSH_ARGUMENTS = (_VECTOR, _VECTOR, _INTEGERS, _VECTOR, _SCAN)
 
 
 @numba_njit
 def _packed(z: Any, start: Any, index: Any, scale: Any, scan: Any) -> Any:
     """PyTensor does not promise contiguous arrays, and the kernels need them."""
     pack = np.ascontiguousarray
-    matrices = pack(scan[0]), pack(scan[1]), pack(scan[2]), pack(scan[3])
-    return (pack(z), pack(start), pack(index), pack(scale), *matrices, pack(scan[4]), pack(scan[5]))
+    arrays = (
+        pack(scan[0]),
+        pack(scan[1]),
+        pack(scan[2]),
+        pack(scan[3]),
+        pack(scan[4]),
+        pack(scan[5]),
+    )
+    return pack(z), pack(start), pack(index), pack(scale), arrays
 
 
 @register_funcify_default_op_cache_key(Push)
 def _push_in_numba(op: Push, **_: Any) -> Any:
+    call, checksum = opaque(push, _PUSH_ARGUMENTS)
+
     @numba_njit
     def body(z: Any, start: Any, index: Any, scale: Any, *scan: Any) -> Any:
-        coefficients, log_jacobian = push(*_packed(z, start, index, scale, scan))
+        coefficients, log_jacobian = call(_packed(z, start, index, scale, scan))
         return coefficients, np.asarray(log_jacobian)
 
-    return body, _source_checksum()
+    return body, checksum
 
 
 @register_funcify_default_op_cache_key(Pull)
 def _pull_in_numba(op: Pull, **_: Any) -> Any:
+    call, checksum = opaque(pull, (_VECTOR, types.float64, *_PUSH_ARGUMENTS))
+
     @numba_njit
     def body(by: Any, weight: Any, z: Any, start: Any, index: Any, scale: Any, *scan: Any) -> Any:
-        return pull(np.ascontiguousarray(by), weight.item(), *_packed(z, start, index, scale, scan))
+        return call(
+            (np.ascontiguousarray(by), weight.item(), *_packed(z, start, index, scale, scan))
+        )
 
-    return body, _source_checksum()
+    return body, checksum
 
 
 def transported(transport: Transport, z: Any, start: Any) -> list[Any]:
@@ -100,14 +108,6 @@ def transported(transport: Transport, z: Any, start: Any) -> list[Any]:
 
     `start` is how far the response lies from the one that the transport was built for.
     """
-    # Shared rather than constant, so that compiled code does not depend on the data.
-    arrays = (
-        transport.coefficient,
-        transport.scale,
-        *transport.scan,
-    )
-    return (
-        Push()
-        .make_node(z, start, *(pytensor.shared(array, borrow=True) for array in arrays))
-        .outputs
-    )
+    # Constants: nutpie takes seconds to compile the unpacking of each shared variable.
+    arrays = map(pt.as_tensor, (start, transport.coefficient, transport.scale, *transport.scan))
+    return Push().make_node(z, *arrays).outputs

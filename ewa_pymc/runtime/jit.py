@@ -17,17 +17,17 @@ _EXACT_ORDER = {"contract", "nsz"}
 
 
 def _compile(function: Kernel, **options: Any) -> Kernel:
-    return numba.njit(function, nogil=True, error_model="numpy", cache=True, **options)
+    return numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
 
 
 def kernel(function: Kernel) -> Kernel:
     """Compile a function that releases the GIL and is cached on disk."""
-    return _compile(function, fastmath=_EXACT_ORDER)
+    return _compile(function, fastmath=_EXACT_ORDER, cache=True)
 
 
 def summing_kernel(function: Kernel) -> Kernel:
     """Compile a function whose sums may be reordered, so that they vectorise."""
-    return _compile(function, fastmath=_EXACT_ORDER | {"reassoc"})
+    return _compile(function, fastmath=_EXACT_ORDER | {"reassoc"}, cache=True)
 
 
 def inlined(function: Kernel) -> Kernel:
@@ -35,10 +35,6 @@ def inlined(function: Kernel) -> Kernel:
 
     It computes in the precision of its first argument.
     """
-    return numba.njit(
-        function,
-        error_model="numpy",
-        fastmath=_EXACT_ORDER,
-        forceinline=True,
-        pipeline_class=FollowsFirstArgument,
+    return _compile(
+        function, fastmath=_EXACT_ORDER, forceinline=True, pipeline_class=FollowsFirstArgument
     )

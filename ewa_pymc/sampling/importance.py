@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ewa_pymc.approximation.ep import Approximation
+from ewa_pymc.inputs.limits import require_memory
 from ewa_pymc.runtime.jit import Array
 from ewa_pymc.runtime.progress import progress_bar
 from ewa_pymc.runtime.threads import map_on_cores, serial_blas
@@ -140,6 +141,7 @@ def sample_by_importance(approximation: Approximation, run: Run) -> tuple[Estima
     import xarray as xr
 
     size = run.draws * run.chains
+    require_memory(*approximation.target.problem.data.X.shape, size)
     sample = importance_sample(approximation, size, size, run.rng, progressbar=run.progressbar)
     groups = {
         "posterior": beta_draws(approximation.target, sample.draws, run).to_dataset(),

@@ -6,6 +6,7 @@ import numpy as np
 
 from ewa_pymc.approximation.ep import Approximation
 from ewa_pymc.inputs import checks
+from ewa_pymc.inputs.limits import require_memory
 from ewa_pymc.runtime.jit import Array
 from ewa_pymc.runtime.threads import available_cores, map_on_cores, serial_blas
 from ewa_pymc.sampling.draws import Run, beta_draws, user_units
@@ -102,6 +103,7 @@ def sample_transported(
 ) -> "xr.DataTree":
     """NUTS on z, with `beta` beside it in the user's units."""
     target = approximation.target
+    require_memory(*target.problem.data.X.shape, run.draws * run.chains)
     names = target.problem.informative_features
     options = nuts_options(transport) | options
     idata = run_nutpie(_compiled(transport, names), run, TUNE if tune is None else tune, options)

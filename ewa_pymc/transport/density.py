@@ -50,6 +50,7 @@ def _run(scan: Scan, index: Array, scale: Array, z: Array, residual: Array) -> t
     for j in range(size):
         u[j] = scan.laws[CENTRE, j] + tape[DELTA, j]
         rates[j] = scan.laws[RATE_PLUS, j] if u[j] > 0 else -scan.laws[RATE_MINUS, j]
+        rates[j] *= scale[j] != 0  # a budget has no term of its own
         total += tape[OWN, j]
     for value in z:
         total -= 0.5 * value * value

@@ -88,7 +88,7 @@ def _draw_block(
 
 @kernel
 def _draw_walled(laws: Array, j: int, shifts: Array, tails: Array, tape: Array) -> None:
-    law, wall = laws[:, j], laws[:, j - 1]
+    law, wall = laws.T[j], laws.T[j - 1]
     for i in range(tails.size):
         t_plus, t_minus = law[T_PLUS] - shifts[i], law[T_MINUS] + shifts[i]
         budget = wall[MEAN_BUDGET] + tape[SCORE, j - 1, i]
@@ -98,7 +98,7 @@ def _draw_walled(laws: Array, j: int, shifts: Array, tails: Array, tape: Array) 
         record = _record(draw[:5], law[CENTRE], law[RATE_PLUS], law[RATE_MINUS])
         for row in range(TAPE_ROWS):
             tape[row, j, i], tape[row, j - 1, i] = record[row], 0
-        tape[SCORE, j - 1, i], tape[RESPONSE, j - 1, i] = draw[5:]
+        tape[SCORE, j - 1, i], tape[RESPONSE, j - 1, i] = draw[5], draw[6]
 
 
 @inlined
@@ -111,16 +111,16 @@ def _add_outer(target: Array, sign: float, weights: Array, row: Array, j: int) -
     else:
         values = row[j]
         for k in range(weights.size):
-            weight = weights[k] if sign > 0 else -weights[k]
+            weight = row.dtype.type(sign) * weights[k]
             for i in range(values.size):
                 target[k, i] += weight * values[i]
 
 
 @inlined
 def _add(target: Array, sign: float, values: Array) -> None:
-    flat, other = target.reshape(-1), values.reshape(-1)
+    flat, other, factor = target.reshape(-1), values.reshape(-1), target.dtype.type(sign)
     for i in range(flat.size):
-        flat[i] += other[i] if sign > 0 else -other[i]
+        flat[i] += factor * other[i]
 
 
 @kernel
@@ -144,16 +144,18 @@ def forward(scan: Scan, tails: Array, residual: Array, tape: Array) -> None:
             elif kind == EXACT:
                 _draw_block(False, scan.laws, start, end, shift, tails, tape)
             elif kind == WALLED:
-                _draw_walled(scan.laws, start, shift.ravel(), tails[start:end].ravel(), by_draw)
+                _draw_walled(
+                    scan.laws, start, shift.reshape(-1), tails[start:end].reshape(-1), by_draw
+                )
             else:
-                for i, value in enumerate(shift.ravel()):
-                    by_draw[DELTA, start, i], by_draw[SCORE, start, i] = 0, value
+                for i in range(shift.size):
+                    by_draw[DELTA, start, i], by_draw[SCORE, start, i] = 0, shift.reshape(-1)[i]
             if low >= leading and end < high:
                 for j in range(start, end):
                     weights = scan.coupling[j - leading, end - low : high - low]
-                    _add_outer(shifts[end - low :], -1, weights, delta, j)
+                    _add_outer(shifts[end - low :], -1.0, weights, delta, j)
             start = end
-        _add(residual, -1, np.dot(scan.x[low:high].T, delta[low:high], change))
+        _add(residual, -1.0, np.dot(scan.x[low:high].T, delta[low:high], change))
         low = high
 
 
@@ -192,9 +194,9 @@ def reverse(scan: Scan, adjoint: Array, tape: Array) -> None:
             _chain_rule(start, end, tape, tape[PULL, end:] if walls else downstream[start - low :])
             if start > low:
                 for j in range(start, end):
-                    _add_outer(downstream, 1, scan.coupling[j - leading, : start - low], score, j)
+                    _add_outer(downstream, 1.0, scan.coupling[j - leading, : start - low], score, j)
             end = start
         if low >= leading:
             later = scan.w[low - leading : high - leading]
-            _add(adjoint, 1, np.dot(later.T, score[low:high], change))
+            _add(adjoint, 1.0, np.dot(later.T, score[low:high], change))
         high = low
