@@ -149,7 +149,7 @@ def test_the_default_grid_and_sigma():
 
 @pytest.mark.parametrize(
     ("data", "temperature"),
-    [(ewa.simulate(60, 30, 3, seed=0, sigma=1e-4), 0), (ewa.simulate(30, 200, 40, seed=0), 1e4)],
+    [(ewa.simulate(60, 30, 3, seed=0, sigma=1e-4), 0), (ewa.simulate(60, 30, 3, seed=0), 1e3)],
     ids=["below", "above"],
 )
 def test_the_default_grid_extends_past_the_best_lam(data, temperature):

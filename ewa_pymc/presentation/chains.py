@@ -129,7 +129,7 @@ def plot_energy(fit: Fit, ax: Axes | None = None) -> Axes:
         {"column": ["energy"], "energy": kinds},
     )
     collection = _collection(layout, np.array([ax]), "column", color=["energy"])
-    hidden = {"legend": False, "title": False}
+    hidden: Any = {"legend": False, "title": False}
     draw(fit.idata, plot_collection=collection, show_bfmi=False, visuals=hidden)
     ax.legend(ax.lines[-2:], kinds)
     ax.set_xlabel("energy, centred")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
@@ -62,7 +63,8 @@ def plot_paths(
     else:
         shown = np.argsort(-abs(coef[best]), kind="stable")[: checks.count("features", features, 1)]
 
-    ax, entries = axes_or_new(ax), []
+    ax = axes_or_new(ax)
+    entries: list[tuple[Artist, str]] = []
     for k, j in enumerate(shown):
         ax.fill_between(lams, lower[:, j], upper[:, j], color=f"C{k}", alpha=0.15, linewidth=0)
         ax.plot(lams, lasso[:, j], "--", color=f"C{k}", linewidth=0.9)

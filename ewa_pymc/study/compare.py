@@ -124,7 +124,9 @@ def _outcome(problem: Problem, name: str, rows: Array, seed: int) -> _Outcome:
     start, trained = perf_counter(), _on_rows(problem, ~rows)
     coef, ok = _coefficients(name, trained, seed)
     seconds = perf_counter() - start
-    return _Outcome(_residuals(problem, rows, trained, coef), np.count_nonzero(coef), seconds, ok)
+    return _Outcome(
+        _residuals(problem, rows, trained, coef), int(np.count_nonzero(coef)), seconds, ok
+    )
 
 
 @serial_blas()

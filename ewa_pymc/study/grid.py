@@ -8,11 +8,13 @@ from ewa_pymc.approximation.lasso import largest_useful_lam
 from ewa_pymc.inputs import checks
 from ewa_pymc.problem.standardized import Problem
 from ewa_pymc.runtime.jit import Array
+from ewa_pymc.tuning.search import unpenalised
+from ewa_pymc.tuning.settle import candidate_temperatures
 
 _LAMS = 25
-_WARM_TEMPERATURES = 4
 _EXTENSION = 3  # more λ at a time
 _MOST_LAMS = 85
+_UNSHRUNK = 0.8  # of the most degrees of freedom that a T spends
 _FLAT = 1e-3  # a relative fall in risk, over one extension, that is not worth following
 
 
@@ -26,9 +28,8 @@ def given_values(name: str, values: Any, *, or_zero: bool = False) -> Array:
 
 
 def default_temperatures(problem: Problem) -> Array:
-    """The Lasso, then even ratios from the theory's 1/p (at most 1/8) to the Bayesian Lasso."""
-    coldest = min(1 / len(problem.columns), 1 / 8)
-    return np.append(0.0, np.geomspace(coldest, 1, _WARM_TEMPERATURES))
+    """The Lasso, and those that ``temperature="loo"`` chooses from."""
+    return np.append(0.0, candidate_temperatures(problem))
 
 
 def default_lams(problem: Problem) -> Array:
@@ -39,13 +40,20 @@ def default_lams(problem: Problem) -> Array:
     return top * np.geomspace(1e-2 if len(problem.columns) >= problem.n else 1e-3, 1, _LAMS)
 
 
-def further_lams(lams: Array, risks: Array) -> Array:
-    """More λ beyond each end at which some row of `risks`, by T, is least and still falling."""
-    further: list[float] = []
-    risks = np.nan_to_num(risks, nan=np.inf)
-    for inward in (slice(None), slice(None, None, -1)) if len(lams) < _MOST_LAMS else ():
-        (end, neighbour), curves = lams[inward][:2], risks[:, inward]
-        least = curves[:, 0] == curves.min(axis=1)
-        if (least & (curves[:, 0] < (1 - _FLAT) * curves[:, _EXTENSION])).any():
-            further.extend(end * (end / neighbour) ** np.arange(1, _EXTENSION + 1))
-    return np.sort(further)
+def _falls_to_start(risks: Array) -> bool:
+    """Whether some row is least at its start, and still falling there."""
+    first = risks[:, 0]
+    return bool(np.any((first == risks.min(axis=1)) & (first < (1 - _FLAT) * risks[:, _EXTENSION])))
+
+
+def further_lams(problem: Problem, lams: Array, risks: Array, df: Array) -> Array:
+    """More λ beyond each end where the best may lie. `risks` and `df` have a row for each T."""
+    if len(lams) >= _MOST_LAMS:
+        return np.empty(0)
+    risks, spent = np.nan_to_num(risks, nan=np.inf), np.nan_to_num(df - unpenalised(problem))
+    # A very warm T is flat because its prior has yet to bite: its valley is still further up.
+    unshrunk = np.any(spent[:, -1] > np.maximum(_UNSHRUNK * spent.max(axis=1), 0.1))
+    ratios = (lams[1] / lams[0]) ** np.arange(1, _EXTENSION + 1)
+    below = lams[0] / ratios[::-1] if _falls_to_start(risks) else []
+    above = lams[-1] * ratios if unshrunk or _falls_to_start(risks[:, ::-1]) else []
+    return np.concatenate([below, above])

@@ -143,8 +143,6 @@ def path(
         temperatures = default_temperatures(problem)
     temperatures = given_values("temperatures", temperatures, or_zero=True)
     if sigma is None:
-        if not problem.rss(np.zeros(len(problem.columns))):
-            raise ValueError("y is constant, so there is no noise to estimate. Pass sigma.")
         sigma = settle(problem, None, None, None).target.sigma
     sigma = checks.positive("sigma", sigma)
 
@@ -159,8 +157,9 @@ def path(
             tasks, lams = _tasks(problem, pending, with_lasso), np.union1d(lams, pending)
             found.update(zip([task[:2] for task in tasks], solve(tasks), strict=True))
             records = [found[lam, T] for T, lam in product(with_lasso, lams)]
-            risks = np.reshape([record["loo_mse"] for record in records], (-1, len(lams)))
-            pending = further_lams(lams, risks) if extend else np.empty(0)
+            table = np.array([(record["loo_mse"], record["df"]) for record in records])
+            risks, df = table.T.reshape(2, -1, len(lams))
+            pending = further_lams(problem, lams, risks, df) if extend else np.empty(0)
     study = _study(plan, lams, temperatures, records)
     _warn_of_failures(study)
     return study

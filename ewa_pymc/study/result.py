@@ -138,7 +138,7 @@ class Study(xr.Dataset):
                 at = int(np.argmin(curve["loo_mse"].fillna(np.inf).to_numpy()))
             else:
                 at = int(np.argmin(abs(np.log(lams / checks.positive("lam", lam)))))
-            firm = np.sign(curve["lower"]).where(curve["lower"] * curve["upper"] > 0)
+            firm = np.sign(curve["lower"]) * (curve["lower"] * curve["upper"] > 0)
             row = curve[["coef", "sensitivity"]].isel(lam=at)
             for name, signs in (("sign", np.sign(curve["coef"])), ("firm", firm)):
                 low, high = unbroken_range(lams, np.asarray(signs), at)
