@@ -128,7 +128,7 @@ def bound_failures(n_jobs: int, runs: int = 1000) -> pd.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", nargs="?", type=Path, help="CSV files, the response first")
-    parser.add_argument("--repeats", type=int, default=20, help="samples or splits of each problem")
+    parser.add_argument("--repeats", type=int, default=10, help="samples or splits of each problem")
     parser.add_argument("--jobs", type=int, default=1, help="processes")
     arguments = parser.parse_args()
     if arguments.folder and not arguments.folder.is_dir():

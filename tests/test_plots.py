@@ -70,6 +70,8 @@ def test_risks_and_h_are_the_studys(study):
     assert legend(curves) == ["Lasso", "T = 0.2", "T = 1"]
     risks = np.vstack([study.lasso_loo_mse, study.loo_mse])
     assert all(drawn(curves, curve) for curve in risks)
+    risks = study.with_lasso().risk
+    assert all(drawn(curves, curve) for curve in risks)
     mesh = plots.risk_map(study).collections[0].get_array()
     np.testing.assert_allclose(mesh, 100 * (risks / risks.min() - 1))
     bound = plots.h_bound(study)

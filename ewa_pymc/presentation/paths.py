@@ -53,7 +53,7 @@ def plot_paths(
     lams, scale = grid["lam"].to_numpy(), study["scale"].to_numpy()
     coef, lower, upper = (curves[name].to_numpy() * scale for name in ("coef", "lower", "upper"))
     lasso = grid["coef"][0].to_numpy() * scale
-    best = np.argmin(curves["loo_mse"].fillna(np.inf).to_numpy())
+    best = np.argmin(curves["risk"].fillna(np.inf).to_numpy())
     if isinstance(features, str):
         features = [features]
     if np.ndim(features):

@@ -30,7 +30,8 @@ def _legend(ax: Axes) -> None:
 def plot_risk_curves(study: Study, ax: Axes | None = None) -> Axes:
     """Draw the leave-one-out error against λ for each T. A wide valley means a robust T.
 
-    A dot marks each curve's least error, with its standard error.
+    Lines are smoothed through the cells' own values. A large dot marks each line's least, with
+    its standard error.
 
     Parameters
     ----------
@@ -43,15 +44,16 @@ def plot_risk_curves(study: Study, ax: Axes | None = None) -> Axes:
     """
     grid, ax = study.with_lasso(), axes_or_new(ax)
     lams, temperatures = grid["lam"].to_numpy(), grid["temperature"].to_numpy()
-    risks, errors = grid["loo_mse"].to_numpy(), grid["loo_se"].to_numpy()
+    risks, errors = grid["risk"].to_numpy(), grid["loo_se"].to_numpy()
     for k, colour in enumerate(_colours(temperatures)):
         ax.plot(lams, risks[k], color=colour, label=_label(temperatures[k]))
+        ax.plot(lams, grid["loo_mse"][k], ".", color=colour, markersize=3, alpha=0.4)
         best = np.argmin(np.nan_to_num(risks[k], nan=np.inf))
         ax.errorbar(lams[best], risks[k, best], errors[k, best], fmt="o", color=colour, lw=0.7)
     rows, columns = np.nonzero(~grid["ok"].to_numpy())
     if rows.size:
         ax.plot(lams[columns], risks[rows, columns], "x", color="0.4", ms=4, label="not ok")
-    top = max(_HEADROOM * np.nanmin(risks), 1.2 * float(grid["loo_mse"].min("lam").max()))
+    top = max(_HEADROOM * np.nanmin(risks), 1.2 * float(grid["risk"].min("lam").max()))
     if np.nanmax(risks) > top > 0:
         ax.set_ylim(0.5 * np.nanmin(risks), top)
     ax.set(xscale="log", xlabel="λ", ylabel="leave-one-out mean squared error")
@@ -66,7 +68,7 @@ def _log_edges(lams: Array) -> Array:
 
 
 def plot_risk_map(study: Study, ax: Axes | None = None) -> Axes:
-    """Colour each cell of λ × T by how far its leave-one-out error is above the least.
+    """Colour each cell of λ × T by how far its smoothed leave-one-out error is above the least.
 
     Parameters
     ----------
@@ -79,7 +81,7 @@ def plot_risk_map(study: Study, ax: Axes | None = None) -> Axes:
     """
     grid = study.with_lasso()
     lams, temperatures = grid["lam"].to_numpy(), grid["temperature"].to_numpy()
-    risks, ax = grid["loo_mse"].to_numpy(), axes_or_new(ax)
+    risks, ax = grid["risk"].to_numpy(), axes_or_new(ax)
     excess = 100 * (risks / max(np.nanmin(risks), np.finfo(float).tiny) - 1)
     mesh = ax.pcolormesh(
         _log_edges(lams),

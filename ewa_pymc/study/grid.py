@@ -8,6 +8,7 @@ from ewa_pymc.approximation.lasso import largest_useful_lam
 from ewa_pymc.inputs import checks
 from ewa_pymc.problem.standardized import Problem
 from ewa_pymc.runtime.jit import Array
+from ewa_pymc.study.robustness import smoothed
 from ewa_pymc.tuning.search import unpenalised
 from ewa_pymc.tuning.settle import candidate_temperatures
 
@@ -50,7 +51,8 @@ def further_lams(problem: Problem, lams: Array, risks: Array, df: Array) -> Arra
     """More λ beyond each end where the best may lie. `risks` and `df` have a row for each T."""
     if len(lams) >= _MOST_LAMS:
         return np.empty(0)
-    risks, spent = np.nan_to_num(risks, nan=np.inf), np.nan_to_num(df - unpenalised(problem))
+    risks = np.nan_to_num(smoothed(lams, risks), nan=np.inf)
+    spent = np.nan_to_num(df - unpenalised(problem))
     # A very warm T is flat because its prior has yet to bite: its valley is still further up.
     unshrunk = np.any(spent[:, -1] > np.maximum(_UNSHRUNK * spent.max(axis=1), 0.1))
     ratios = (lams[1] / lams[0]) ** np.arange(1, _EXTENSION + 1)

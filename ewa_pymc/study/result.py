@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from ewa_pymc.inputs import checks
-from ewa_pymc.study.robustness import good_range, mean_near, unbroken_range
+from ewa_pymc.study.robustness import good_range, mean_near, smoothed, unbroken_range
 
 # What is kept of T = 0 even where the grid lacks it, and under which name.
 LASSO_NAMES = {"coef": "lasso"} | {
@@ -47,6 +47,7 @@ class Study(xr.Dataset):
         Returns
         -------
         xarray.Dataset
+            It adds ``risk``: ``loo_mse`` smoothed along λ, by which a λ is judged good or best.
         """
         grid = xr.Dataset(self.data_vars)
         if "temperature" not in grid.dims:
@@ -59,10 +60,12 @@ class Study(xr.Dataset):
         cold = xr.Dataset({name: grid[source] for name, source in names.items()})
         cold = cold.drop_vars("temperature", errors="ignore").assign(ok=cold["loo_mse"].notnull())
         both = xr.concat([cold.expand_dims(temperature=[0.0]), warm], "temperature")
-        return both.sortby("lam")
+        both = both.sortby("lam")
+        risk = smoothed(both["lam"].to_numpy(), both["loo_mse"].to_numpy())
+        return both.assign(risk=(("temperature", "lam"), risk))
 
     def best(self) -> "Study":
-        """The cell with the least leave-one-out error, of those that are `ok`.
+        """The cell with the least smoothed leave-one-out error, of those that are `ok`.
 
         Its own error is optimistic, as the least of many estimates.
 
@@ -71,7 +74,8 @@ class Study(xr.Dataset):
         Study
             With `lam` and `temperature` as scalars.
         """
-        risk = self["loo_mse"].where(self["ok"])
+        risk = self.with_lasso()["risk"].sel(temperature=self["temperature"], lam=self["lam"])
+        risk = risk.where(self["ok"])
         if risk.isnull().all():
             raise ValueError("No cell passed its verdict; see study.reason.")
         return self.isel(risk.argmin(...))  # type: ignore[arg-type]
@@ -82,12 +86,13 @@ class Study(xr.Dataset):
         Parameters
         ----------
         within : float
-            A λ is good if its leave-one-out error exceeds the least by at most this share.
+            A λ is good if its risk, the smoothed leave-one-out error, exceeds the least by at most
+            this share.
 
         Returns
         -------
         pandas.DataFrame
-            By temperature: the best ``lam``, with its ``loo_mse``, ``loo_se`` and ``df``; the
+            By temperature: the best ``lam``, with its ``risk``, ``loo_se`` and ``df``; the
             ``width`` in log λ of the good λ, which lie from ``lam_low`` to ``lam_high``;
             ``open``, if they reach an end of the grid, so that the width is a lower bound;
             ``width_vs_lasso``, where good is measured against the Lasso's least error;
@@ -95,15 +100,15 @@ class Study(xr.Dataset):
             ``failed`` cells.
         """
         slack, grid = 1 + checks.positive("within", within), self.with_lasso()
-        lams, lasso_least = grid["lam"].to_numpy(), float(grid["loo_mse"][0].min())
+        lams, lasso_least = grid["lam"].to_numpy(), float(grid["risk"][0].min())
         rows = {}
         for temperature in grid["temperature"].to_numpy():
             curve = grid.sel(temperature=temperature)
-            risks, row = curve["loo_mse"].to_numpy(), {}
+            risks, row = curve["risk"].to_numpy(), {}
             if np.isfinite(risks).any():
                 best = curve.isel(lam=np.nanargmin(risks))
                 good = good_range(lams, risks, slack * np.nanmin(risks))
-                row = {name: float(best[name]) for name in ("lam", "loo_mse", "loo_se", "df")} | {
+                row = {name: float(best[name]) for name in ("lam", "risk", "loo_se", "df")} | {
                     "width": good.width,
                     "lam_low": good.low,
                     "lam_high": good.high,
@@ -135,7 +140,7 @@ class Study(xr.Dataset):
         for temperature in grid["temperature"].to_numpy():
             curve = grid.sel(temperature=temperature)
             if lam is None:
-                at = int(np.argmin(curve["loo_mse"].fillna(np.inf).to_numpy()))
+                at = int(np.argmin(curve["risk"].fillna(np.inf).to_numpy()))
             else:
                 at = int(np.argmin(abs(np.log(lams / checks.positive("lam", lam)))))
             firm = np.sign(curve["lower"]) * (curve["lower"] * curve["upper"] > 0)
