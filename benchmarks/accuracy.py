@@ -10,10 +10,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from sklearn.model_selection import KFold
 
 import ewa_pymc as ewa
+from benchmarks.problems import read_tables
 from ewa_pymc.approximation.lasso import largest_useful_lam, lasso
 from ewa_pymc.inputs.data import read_data
 from ewa_pymc.problem.standardized import Problem, standardized
@@ -29,17 +29,6 @@ SIMULATED = {  # n, p, signals, ρ
 RULES = {"default": {}, 'temperature="loo"': {"temperature": "loo"}}
 _TEST_ROWS = 300
 _LARGE_ACTIVE_SET = 200
-
-
-def read_tables(folder: Path | None) -> dict[str, tuple[Array, Array]]:
-    """X and y of each complete numeric table."""
-    tables = {}
-    for file in sorted(folder.glob("*.csv*")) if folder else ():
-        table = pd.read_csv(file)
-        if table.select_dtypes("number").shape == table.shape and table.notna().all(axis=None):
-            values = table.to_numpy(float)
-            tables[file.name.split(".")[0]] = values[:, 1:], values[:, 0]
-    return tables
 
 
 def _predict(problem: Problem, coef: Array, X: Array) -> Array:

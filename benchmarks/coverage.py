@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.datasets import load_diabetes
 
 import ewa_pymc as ewa
-from benchmarks.accuracy import read_tables
+from benchmarks.problems import read_tables
 
 SIGNALS = 5
 COLUMNS = (

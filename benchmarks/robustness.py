@@ -18,6 +18,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 import ewa_pymc as ewa
+from benchmarks.problems import read_tables
 from ewa_pymc.approximation.lasso import largest_useful_lam
 from ewa_pymc.inputs.data import read_data
 from ewa_pymc.problem.standardized import standardized
@@ -59,10 +60,8 @@ def real_split(table: Array, seed: int) -> Split:
 def problems(folder: Path | None) -> Iterator[tuple[str, Callable[[int], Split]]]:
     for name, settings in SIMULATED.items():
         yield name, partial(simulated_split, *settings)
-    for file in sorted(folder.glob("*.csv*")) if folder else ():
-        table = pd.read_csv(file)
-        if table.select_dtypes("number").dropna().shape == table.shape:
-            yield file.name.split(".")[0], partial(real_split, table.to_numpy(float))
+    for name, (X, y) in read_tables(folder).items():
+        yield name, partial(real_split, np.column_stack([y, X]))
 
 
 @serial_blas()
