@@ -108,7 +108,7 @@ def test_a_short_run_warns_at_the_callers_line():
 
 
 def test_a_failed_nuts_run_is_retried_and_then_replaced():
-    result = fit(method="nuts", max_energy_error=1e-4, draws=250)  # every trajectory diverges
+    result = fit(method="nuts", max_energy_error=1e-4, maxdepth=3, draws=250)  # every trajectory diverges
     assert (result.method, result.diagnostics.ok) == ("importance", True)
     assert len(result.diagnostics.history) == 2
     assert all("diverged" in attempt for attempt in result.diagnostics.history)
@@ -187,3 +187,12 @@ print(len(passes.buffer))
         [sys.executable, "-c", script], capture_output=True, text=True, check=False
     )
     assert run.stdout.split()[-1:] == ["0"], run.stderr
+
+
+@pytest.mark.parametrize("temperature", [1e-2, 1e-8, 1e-13])
+def test_more_free_copies_than_rows_still_give_the_lasso_in_the_limit(temperature):
+    base, _ = regression(8, 4)
+    copies, y = np.repeat(base, 10, axis=1), base @ [1.0, -2, 3, 1]
+    with warnings.catch_warnings(action="ignore", category=ewa.ConvergenceWarning):
+        result = fit(copies, y, lam=0.01, temperature=temperature, sigma=1e-3)
+    np.testing.assert_allclose(result.predict(copies), copies @ result.lasso, atol=1e-3)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ewa_pymc.approximation.gaussian import Gaussian, solve_gaussian
+from ewa_pymc.approximation.gaussian import LEAST_CAVITY, Gaussian, solve_gaussian
 from ewa_pymc.law.moments import moments
 from ewa_pymc.problem.target import Target
 from ewa_pymc.runtime.jit import Array
@@ -33,10 +33,11 @@ class Approximation:
     converged: bool
 
 
-def _sites(a: Array, b: Array, mean: Array, variance: Array, positive: Array) -> Array:
+def _sites(a: Array, target: Target, mean: Array, variance: Array, positive: Array) -> Array:
     """The (π, ν) that give a cavity these moments. The law has a·mean − m = −b·E[sign]."""
-    precision = np.maximum(1 / variance - a, _LEAST_SITE * a)
-    return np.array([precision, precision * mean - b * (2 * positive - 1)])
+    least = np.maximum(_LEAST_SITE * a, LEAST_CAVITY * target.problem.n)
+    precision = np.maximum(1 / variance - a, least)
+    return np.array([precision, precision * mean - target.b * (2 * positive - 1)])
 
 
 def _first_cavities(target: Target, start: Array | Approximation, norms: Array) -> Array:
@@ -54,7 +55,7 @@ def expectation_propagation(
     norms = np.full(len(columns), target.problem.n)
     with blas_threads_for(columns.size * columns.shape[1]):
         a, m = _first_cavities(target, start, norms)
-        sites = _sites(a, b, *moments(a, m, b))
+        sites = _sites(a, target, *moments(a, m, b))
         step, previous, iterations = 1.0, np.inf, 0
         while True:
             iterations += 1
@@ -71,7 +72,7 @@ def expectation_propagation(
                 break
             step = max(step / 2, _LEAST_STEP) if error > previous else min(step * 1.3, 1.0)
             previous = error
-            sites += step * (_sites(a, b, mean, variance, positive) - sites)
+            sites += step * (_sites(a, target, mean, variance, positive) - sites)
     return Approximation(
         target=target,
         gaussian=gaussian,

@@ -13,6 +13,8 @@ from scipy.linalg import blas, cholesky, lapack, qr
 from ewa_pymc.runtime.jit import Array
 
 _LOOSE = 1e-3  # π_j/‖x_j‖² below which a coordinate joins the dense block
+_FREE = 1e-8
+_MOST_FREE = 1000
 LEAST_CAVITY = 1e-14  # of ‖x_j‖²: below this a cavity precision is rounding
 
 
@@ -41,7 +43,10 @@ def solve_gaussian(
     """Solve for sites (π, ν) = (`precision`, `shift`). `norms` are the ‖x_j‖²."""
     rows = columns.shape[1]
     loose = np.flatnonzero(precision < _LOOSE * norms)
-    loose = loose[np.argsort(precision[loose] / norms[loose])[:rows]]
+    loose = loose[np.argsort(precision[loose] / norms[loose])]
+    # Copies can leave more than `rows` coordinates almost free, and K would lose its I to them.
+    free = np.count_nonzero(precision < _FREE * norms)
+    loose = loose[: max(rows, min(free, _MOST_FREE))]
     variances = 1 / precision
     variances[loose] = 0
 

@@ -35,7 +35,10 @@ def deterministic_estimate(cell: Cell) -> Estimate:
     if (ep := cell.approximation) is None:
         coef = cell.target.problem.to_user(cell.lasso)
         return Estimate(coef, np.zeros_like(coef), np.zeros_like(coef), (coef > 0).astype(float))
-    moments = Estimate(ep.mean, np.sqrt(ep.variance), np.zeros_like(ep.mean), ep.prob_positive)
+    # The Gaussian's mean, not the marginals': along a ridge, its errors cancel in predictions.
+    moments = Estimate(
+        ep.gaussian.mean, np.sqrt(ep.variance), np.zeros_like(ep.mean), ep.prob_positive
+    )
     return in_user_units(cell.target, moments)
 
 

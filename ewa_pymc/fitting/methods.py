@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from ewa_pymc.diagnostics.judge import judge, judge_approximation
+from ewa_pymc.diagnostics.judge import judge, judge_approximation, judge_weights
 from ewa_pymc.diagnostics.verdict import LEAST_ESS, Diagnostics
 from ewa_pymc.fitting.assemble import assemble, deterministic_estimate, in_user_units
 from ewa_pymc.fitting.result import Fit
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 METHODS = ("nuts", "importance", "ep")
-_CAREFUL_ACCEPTANCE = 0.97
+_CAREFUL_ACCEPTANCE = 0.995
 
 
 def fit_from_chains(cell: Cell, transport: Transport, idata: "xr.DataTree") -> Fit:
@@ -27,12 +27,16 @@ def fit_from_chains(cell: Cell, transport: Transport, idata: "xr.DataTree") -> F
     diagnostics = judge(idata)
     z = idata["posterior"]["z"].transpose("chain", "draw", ...).to_numpy()
     estimate = estimate_from_chains(cell.approximation, transport, z, correct=diagnostics.ok)
+    idata = idata.copy()  # z has served, and would double what a fit holds and saves
+    idata["posterior"] = idata["posterior"].to_dataset().drop_dims("coordinate")
     return assemble(cell, "nuts", in_user_units(cell.target, estimate), diagnostics, idata)
 
 
 def _by_importance(cell: Cell, run: Run) -> Fit:
     assert cell.approximation is not None
-    estimate, idata = sample_by_importance(cell.approximation, run)
+    estimate, idata = sample_by_importance(
+        cell.approximation, run, lambda log_weights: judge_weights(log_weights).ok
+    )
     return assemble(cell, "importance", in_user_units(cell.target, estimate), judge(idata), idata)
 
 

@@ -52,8 +52,8 @@ def _own_transport(model: "pm.Model") -> Transport | None:
 def build_model(
     X: Any,
     y: Any,
-    lam: float | None = None,
-    temperature: float | None = None,
+    lam: float | str | None = None,
+    temperature: float | str | None = None,
     sigma: float | None = None,
     *,
     reparameterize: bool = True,

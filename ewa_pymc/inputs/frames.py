@@ -17,7 +17,7 @@ type Levels = Mapping[str, tuple[str, ...]]
 # What pandas, polars, readr and Arrow call a column that has no name.
 _UNNAMED = re.compile(r"\s*|Unnamed: [\d.]+|\.\.\.\d+|__index_level_\d+__")
 _NUMBER_KINDS = "biuf"
-_IF_CATEGORICAL = " If the values are categories, give the column a categorical type."
+_IF_CATEGORICAL = " If the values are categories, use a categorical type, or --categorical."
 
 
 def _from_other_library(native: Any) -> pd.DataFrame:

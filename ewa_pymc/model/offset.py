@@ -1,11 +1,12 @@
 """An offset that depends on the user's own variables, such as group intercepts.
 
 When cold, the posterior is far narrower than the offset's prior, and a transport built at the
-prior's centre would be useless. So it is built at the joint mode, and follows the offset from there.
+prior's centre would be useless. So it is built at the joint mode, and follows the offset
+from there.
 """
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pymc as pm
@@ -46,7 +47,9 @@ class SymbolicOffset:
         # It runs some dozens of times, so interpreting it is quicker than compiling it.
         options: dict[str, Any] = {"mode": "FAST_COMPILE", "on_unused_input": "ignore"}
         self._value = pytensor.function(model.value_vars, value, **options)
-        self._prior = pytensor.function([pull, *model.value_vars], [prior, *gradients], **options)
+        self._prior = pytensor.function(
+            [pull, *model.value_vars], [prior, *cast(list, gradients)], **options
+        )
         start = model.initial_point()
         self._point = DictToArrayBijection.map({v.name: start[v.name] for v in model.value_vars})
         if len(self.value) != rows:

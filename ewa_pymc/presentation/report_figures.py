@@ -49,7 +49,9 @@ def coefficients_picture(fit: Fit) -> Picture:
     figure = _figure(1.4 + 0.22 * shown)
     plot_coefficients(fit, shown, ax=figure.subplots())
     which = f"The {shown} largest coefficients" if shown < len(fit.coef) else "The coefficients"
-    return _picture(figure, f"{which}, each in its own column's units, beside the Lasso's.")
+    return _picture(
+        figure, f"{which}, each per standard deviation of its column, beside the Lasso's."
+    )
 
 
 def risk_picture(fit: Fit) -> Picture:

@@ -5,6 +5,7 @@ from itertools import compress
 
 import numpy as np
 import scipy.linalg
+from scipy.linalg import blas, lapack
 
 from ewa_pymc.inputs.data import Data
 from ewa_pymc.runtime.jit import Array
@@ -12,6 +13,7 @@ from ewa_pymc.runtime.threads import blas_threads_for
 
 # A column whose spread is below this share of its size varies by rounding alone.
 _ROUNDING = 4 * np.finfo(float).eps
+_WELL_CONDITIONED = 1e-3  # Q is then orthonormal to ten digits
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,15 @@ def _root_mean_square(values: Array, shares: Array) -> Array:
     return np.sqrt(np.einsum("...i,...i,i->...", values, values, shares))
 
 
+def _qr(tall: Array) -> tuple[Array, Array]:
+    """Overwrite `tall` with Q. Cholesky is several times faster, where its squaring is harmless."""
+    triangle, failed = lapack.dpotrf(blas.dsyrk(1.0, tall, trans=True))
+    if failed or lapack.dtrcon(triangle)[0] < _WELL_CONDITIONED:
+        return scipy.linalg.qr(tall, mode="economic", overwrite_a=True, check_finite=False)
+    inverse = lapack.dtrtri(triangle)[0]
+    return blas.dtrmm(1.0, inverse, tall, side=1, overwrite_b=True), triangle
+
+
 def _require_identified(problem: Problem) -> None:
     data = problem.data
     names = np.array(data.schema.features)
@@ -121,9 +132,7 @@ def standardized(data: Data, *, standardize: bool = True, fit_intercept: bool = 
     rotation, outside_rss = None, 0.0
     if columns.shape[1] > len(columns):
         with blas_threads_for(columns.size * len(columns)):
-            rotation, triangle = scipy.linalg.qr(
-                columns.T, mode="economic", overwrite_a=True, check_finite=False
-            )
+            rotation, triangle = _qr(columns.T)
         rotated = response @ rotation
         outside_rss = float(np.sum((response - rotation @ rotated) ** 2))
         columns, response = np.ascontiguousarray(triangle.T), rotated

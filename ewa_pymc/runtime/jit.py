@@ -17,7 +17,8 @@ _EXACT_ORDER = {"contract", "nsz"}
 
 
 def _compile(function: Kernel, **options: Any) -> Kernel:
-    return numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+    options |= {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    return numba.njit(function, **options)
 
 
 def kernel(function: Kernel) -> Kernel:

@@ -1,6 +1,7 @@
 """Independent draws through the transport, weighted to the exact posterior."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -94,16 +95,18 @@ def importance_sample(
     *,
     most_draws: int | None = None,
     progressbar: bool = False,
+    trusted: Callable[[Array], bool] | None = None,
 ) -> Weighted:
     """Draw until the weights' effective size is `wanted`, and resample `keep` of the draws.
 
+    While `trusted` rejects the log weights, the goal is doubled, up to three times.
     Each batch has its own seed, so the result does not depend on the number of cores.
     """
     transport = transport_for_weights(approximation)
     size, units = _batch_size(transport), user_units(approximation.target)
     scan_batch = partial(_scan_batch, Batch(transport, size), keep > 0)
     seeds = np.random.SeedSequence(int(rng.integers(2**63)))
-    most_draws = most_draws or _PATIENCE * wanted
+    most_draws, last_goal = most_draws or _PATIENCE * wanted, 8 * wanted
     sums, kept = Sums.zeros(_BINS, len(transport.coefficient)), np.empty((keep, len(units)))
     batches: list[Array] = []
     effective, efficiency, peak = 0.0, 0.98, -np.inf
@@ -127,6 +130,8 @@ def importance_sample(
             log_weights = np.concatenate(batches)
             effective = effective_size(log_weights)
             efficiency = 0.98 * effective / len(log_weights)
+            if trusted and wanted <= effective < last_goal and not trusted(log_weights):
+                wanted = min(2 * int(effective), last_goal)
             if keep:
                 weights = np.exp(log_weights - peak)
                 share = weights[drawn:].sum() / weights.sum()
@@ -136,13 +141,18 @@ def importance_sample(
     return Weighted(estimate, log_weights - log_weights.max(), kept)
 
 
-def sample_by_importance(approximation: Approximation, run: Run) -> tuple[Estimate, "xr.DataTree"]:
+def sample_by_importance(
+    approximation: Approximation, run: Run, trusted: Callable[[Array], bool] | None = None
+) -> tuple[Estimate, "xr.DataTree"]:
     """Draw to an effective size of draws × chains, and lay that many out for ArviZ."""
     import xarray as xr
 
     size = run.draws * run.chains
-    require_memory(*approximation.target.problem.data.X.shape, size)
-    sample = importance_sample(approximation, size, size, run.rng, progressbar=run.progressbar)
+    rows, columns = approximation.target.problem.data.X.shape
+    require_memory(rows, columns, size)
+    sample = importance_sample(
+        approximation, size, size, run.rng, progressbar=run.progressbar, trusted=trusted
+    )
     groups = {
         "posterior": beta_draws(approximation.target, sample.draws, run).to_dataset(),
         "importance": xr.Dataset({"log_weight": ("proposal", sample.log_weights)}),

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 TUNE = 150  # the transported posterior has little left to learn
 _BATCH = 64
-_SHARP = 12.0
+_SHARP = 4.0
 # These would make nutpie return something other than a finished trace, or are ignored by it.
 _UNSUPPORTED = ("blocking", "init_mean", "progress_bar", "return_raw_trace", "zarr_store")
 
@@ -103,7 +103,8 @@ def sample_transported(
 ) -> "xr.DataTree":
     """NUTS on z, with `beta` beside it in the user's units."""
     target = approximation.target
-    require_memory(*target.problem.data.X.shape, run.draws * run.chains)
+    rows, columns = target.problem.data.X.shape
+    require_memory(rows, columns, run.draws * run.chains)
     names = target.problem.informative_features
     options = nuts_options(transport) | options
     idata = run_nutpie(_compiled(transport, names), run, TUNE if tune is None else tune, options)

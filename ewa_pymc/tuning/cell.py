@@ -156,7 +156,9 @@ class Cell:
         problem, residuals = self.target.problem, self.quick_residuals.copy()
         count, weight, label = observations(problem)
         if not self.folds and count > 1:
-            high = np.flatnonzero(self.leverage > HIGH_LEVERAGE)
+            # Leaving out a row that moves the mean by under a posterior sd is a linear change.
+            move = abs(residuals) * np.sqrt(weight * abs(self.leverage * (1 - self.leverage)))
+            high = np.flatnonzero((self.leverage > HIGH_LEVERAGE) & (move >= self.target.unit))
             turn = np.unique(label[high], return_inverse=True)[1] % MOST_FOLDS  # all may be high
             for rows in (high[turn == k] for k in np.unique(turn)):
                 fold = without(problem, rows, weight[rows])
