@@ -12,7 +12,7 @@ from ewa_pymc.sampling.draws import user_units
 from ewa_pymc.sampling.importance import importance_sample
 
 _SEEDS = 50
-_SWEEPS = 100_000
+_SWEEPS = 40_000
 
 
 def calibration(cases: list[Case]) -> None:
@@ -49,18 +49,23 @@ def _with_copies(noise: float, cold: bool) -> tuple[Case, np.ndarray]:
 @serial_blas()
 def _by_block_gibbs(case: Case, signs: np.ndarray) -> tuple[np.ndarray, float]:
     """The mean and its largest error. Alone, block Gibbs would take hours to cross the ridges, so
-    it is interleaved with Metropolis steps that shuffle each group's coefficients."""
+    it is interleaved with Metropolis steps that share out a pair of copies' total afresh."""
     cell, rng = settled(case), np.random.default_rng(0)
     columns, y, b = cell.target.problem.columns, cell.target.y, cell.target.b
     theta, draws = cell.lasso / cell.target.unit, np.empty((_SWEEPS, len(b)))
     for row in range(_SWEEPS):
         gibbs.block(columns, y, b, theta, draws[row : row + 1], 1, rng)
-        group = slice(row % 10 * 5, row % 10 * 5 + 5)
-        proposal = signs[group] * rng.permutation(signs[group] * theta[group])
-        residual, change = y - theta @ columns, (proposal - theta[group]) @ columns[group]
-        if np.log(rng.random()) < change @ (residual - change / 2):
-            theta[group] = proposal
-    draws = draws[_SWEEPS // 20 :: 10] * user_units(cell.target)
+        first = np.arange(0, 50, 5) + rng.integers(5, size=10)
+        second = first // 5 * 5 + (first + rng.integers(1, 5, size=10)) % 5
+        residual = y - theta @ columns
+        for j, k, share, chance in zip(first, second, *rng.random((2, 10)), strict=True):
+            one, other = signs[j] * theta[j], signs[k] * theta[k]
+            move = share * (one + other) - one  # uniform on the segment, so symmetric
+            change = move * (signs[j] * columns[j] - signs[k] * columns[k])
+            if min(one, other) > 0 and np.log(chance) < change @ (residual - change / 2):
+                theta[j], theta[k] = theta[j] + signs[j] * move, theta[k] - signs[k] * move
+                residual -= change
+    draws = draws[_SWEEPS // 20 :: 4] * user_units(cell.target)
     return draws.mean(axis=0), chain_statistics(draws[None]).ess_mean.min() ** -0.5
 
 

@@ -108,7 +108,8 @@ def test_a_short_run_warns_at_the_callers_line():
 
 
 def test_a_failed_nuts_run_is_retried_and_then_replaced():
-    result = fit(method="nuts", max_energy_error=1e-4, maxdepth=3, draws=250)  # every trajectory diverges
+    # With so small a limit on the energy error, trajectories diverge however they are tuned.
+    result = fit(method="nuts", max_energy_error=1e-4, maxdepth=3, draws=250)
     assert (result.method, result.diagnostics.ok) == ("importance", True)
     assert len(result.diagnostics.history) == 2
     assert all("diverged" in attempt for attempt in result.diagnostics.history)

@@ -131,8 +131,8 @@ def test_group_intercepts_in_an_enclosing_model_converge_when_cold(shape):
     y = y + np.array([0, 6, -9])[group]
     settings = {"lam": 0.2, "temperature": 1 / 120, "sigma": 1.0, "sample_weight": weights}
     with pm.Model() as enclosing:
-        levels = pm.Normal("levels", 0, 1000, shape=2)
-        model = ewa.build_model(X, y, **settings, offset=pm.math.concatenate([[0], levels])[group])
+        levels = pm.ZeroSumNormal("levels", 1000, shape=3)
+        model = ewa.build_model(X, y, **settings, offset=levels[group])
     assert model is enclosing
     result = ewa.summarize(model, ewa.sample(model, tune=300, seed=0, progressbar=False))
     truth = ewa.fit(
@@ -140,7 +140,8 @@ def test_group_intercepts_in_an_enclosing_model_converge_when_cold(shape):
         penalty_factor=np.r_[np.ones(shape[1]), 0, 0], progressbar=False,
     )  # fmt: skip
     assert_near(result, truth.coef[:-2])
-    found = result.idata["posterior"]["levels"].mean(("chain", "draw"))
+    means = result.idata["posterior"]["levels"].mean(("chain", "draw")).to_numpy()
+    found = means[1:] - means[0]
     assert (abs(found - truth.coef[-2:]) < 4.5 * truth.sd[-2:] / np.sqrt(400)).all()
     assert result.idata["sample_stats"]["n_steps"].mean() < 32
 

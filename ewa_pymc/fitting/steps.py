@@ -178,7 +178,7 @@ def sample(
     origin = getattr(model, "ewa_origin", None)
     if origin is not None and origin.transport is not None:
         sampler_options = nuts_options(origin.transport) | sampler_options
-    start = {} if origin is None else origin.start
+    start = {} if origin is None else {k: pm.math.as_tensor(v) for k, v in origin.start.items()}
     # When cold, PyMC's jitter would put an offset hundreds of sds from the posterior.
     jittered = {rv for rv in model.free_RVs if model.rvs_to_values[rv].name not in start}
     compiled = nutpie.compile_pymc_model(model, initial_points=start, jitter_rvs=jittered)
