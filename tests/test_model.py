@@ -99,16 +99,13 @@ def test_sampler_options_reach_the_sampler_or_raise():
             ewa.sample(model, **{unknown: 0.9})
 
 
-def test_ctrl_c_raises_instead_of_returning_a_partial_trace(request):
+def test_ctrl_c_raises_instead_of_returning_a_partial_trace():
     model, once = ewa.build_model(*regression(), *SETTINGS), threading.Lock()
 
     def interrupt(progress):
         if progress[0].finished_draws > 0 and once.acquire(blocking=False):
             os.kill(os.getpid(), signal.SIGINT)
 
-    # A process started in the background inherits an ignored SIGINT.
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     with pytest.raises(KeyboardInterrupt):
         ewa.sample(model, 10**5, progressbar=False, progress_callback=interrupt)
 

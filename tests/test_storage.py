@@ -156,9 +156,7 @@ def test_a_bad_destination_is_named(fit, tmp_path):
 
 
 @pytest.mark.parametrize("earlier", [None, b"the earlier result"])
-def test_ctrl_c_during_a_save_leaves_the_folder_as_it_was(fit, path, earlier, monkeypatch, request):
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
-    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+def test_ctrl_c_during_a_save_leaves_the_folder_as_it_was(fit, path, earlier, monkeypatch):
     if earlier:
         path.write_bytes(earlier)
     write = h5py.Dataset.__setitem__
