@@ -10,7 +10,7 @@ that sum. Its conditional mean is the budget, and its conditional sd the wall's 
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import solve_triangular
+from scipy.linalg import blas
 from scipy.optimize import nnls
 
 from ewa_pymc.runtime.jit import Array
@@ -20,7 +20,8 @@ _STEEP = 3.0  # a law whose m varies by more than this many of its own sds can f
 _REACH = 10.0  # sds within which a cliff or a wall matters; exponential tails reach far
 _LIKELY = 5.0  # sds within which a cliff moves the mean
 _PRICES = (1e-1, 3e-2, 1e-2)  # of a budget's size against its sd, when choosing its partners
-_MOST_COORDINATES = 1500  # the search is cubic in the span of the scan that it covers
+_MOST_COORDINATES = 1500  # that may share budgets: the search is cubic in their number
+_PANEL = 64
 
 
 class Wall(NamedTuple):
@@ -55,52 +56,61 @@ def _partners(noise: Array, own_noise: Array, sizes: Array) -> Array:
     return best
 
 
+def _deviations(steps: Conditionals, rows: Array) -> Array:
+    """Under EP, the steps `rows` as combinations of independent standard normals, one a step."""
+    combination, later = (
+        np.zeros((len(rows), len(steps.a))),
+        np.zeros((len(rows), steps.x.shape[1])),
+    )
+    combination[np.arange(len(rows)), rows] = 1
+    for low in reversed(range(0, rows[-1] + 1, _PANEL)):
+        panel = slice(low, low + _PANEL)
+        x, pull = steps.x[panel], steps.gain[panel, None] * steps.w[panel]
+        direct = combination[:, panel] - later @ x.T
+        combination[:, panel] = blas.dtrsm(1.0, pull @ x.T, direct, side=1, lower=True, diag=True)
+        later += combination[:, panel] @ pull
+    return combination * np.sqrt(steps.gain)
+
+
 def find_cliffs(steps: Conditionals) -> Cliffs:
     """How sharp the density is along each step, and the walls worth having."""
-    keeps_sign, sharpness = steps.keeps_sign, np.zeros(len(steps.a))
+    x, gain, centre, sd = steps.x, steps.gain, steps.centre, np.sqrt(steps.gain)
     spread = np.sqrt(steps.shift_variance / steps.a)
-    distance = (steps.a * steps.centre - steps.rate_plus) / np.sqrt(steps.a)
-    cliffs = np.flatnonzero(keeps_sign & (spread > _STEEP) & (abs(distance) < _REACH * spread))
-    loose = np.flatnonzero(steps.gain * np.einsum("ij,ij->i", steps.x, steps.x) > 1)
-    if not cliffs.size or not loose.size or loose[0] > cliffs[-1]:
-        return Cliffs([], sharpness)
+    distance = abs(steps.a * centre - steps.rate_plus) / np.sqrt(steps.a)
+    is_cliff = steps.keeps_sign & (spread > _STEEP) & (distance < _REACH * spread)
+    cliffs, norms = np.flatnonzero(is_cliff), np.einsum("ij,ij->i", x, x)
+    if not cliffs.size or not np.any((gain * norms)[: cliffs[-1] + 1] > 1):
+        return Cliffs([], np.zeros(len(x)))
 
-    span = slice(max(loose[0], cliffs[-1] + 1 - _MOST_COORDINATES), len(spread))
-    span = slice(span.start, min(span.stop, span.start + 2 * _MOST_COORDINATES))
-    x, w, gain, centre = steps.x[span], steps.w[span], steps.gain[span], steps.centre[span]
-    sd = np.sqrt(gain)
-    # Under EP the deviations are `spread_of` times independent standard normals, one a step.
-    feedback = gain[:, None] * (w @ x.T)
-    spread_of = solve_triangular(feedback, np.diag(sd), lower=True, unit_diagonal=True)
-    cliffs = cliffs[cliffs >= span.start] - span.start
-    push = np.tril(abs(spread_of), -1)[cliffs] / (gain * np.sqrt(steps.a[span]))[cliffs, None]
-    eligible = keeps_sign[span] & (np.linalg.norm(spread_of, axis=1) ** 2 * (x * x).sum(1) > 1)
+    variance = gain * (1 + steps.shift_variance * gain)
+    eligible = steps.keeps_sign & (variance * norms > 1)
+    rows = np.flatnonzero(eligible | is_cliff)[-_MOST_COORDINATES:]
+    deviations, cliffs = _deviations(steps, rows), cliffs[cliffs >= rows[0]]
+    push = abs(deviations[is_cliff[rows]]) / (gain * np.sqrt(steps.a))[cliffs, None]
+    push[np.arange(len(cliffs)), cliffs] = 0
 
-    likely = (abs(distance) < _LIKELY * spread)[span][cliffs]
-    sharpness[span] = push[likely].max(axis=0, initial=0)
-    sharpness[span][cliffs[likely]] = spread[span][cliffs[likely]]
+    likely = (distance < _LIKELY * spread)[cliffs]
+    sharpness = push[likely].max(axis=0, initial=0)
+    sharpness[cliffs[likely]] = spread[cliffs[likely]]
 
-    walls = []
-    for j in np.flatnonzero(eligible & (push.max(axis=0) > _STEEP / 2)):
-        later = j + 1 + np.flatnonzero(eligible[j + 1 :])
-        if not later.size:
-            continue
-        shares = _partners(
-            spread_of[later, j:] / sd[j], spread_of[j, j:] / sd[j], centre[later] / sd[j]
-        )
-        total = spread_of[j] + shares @ spread_of[later]
+    walls, steep = [], push.max(axis=0, initial=0) > _STEEP / 2
+    rows, deviations = rows[eligible[rows]], deviations[eligible[rows]]
+    for k in np.flatnonzero(steep[rows[:-1]]):
+        j, later, own, others = rows[k], rows[k + 1 :], deviations[k], deviations[k + 1 :]
+        shares = _partners(others[:, j:] / sd[j], own[j:] / sd[j], centre[later] / sd[j])
+        total = own + shares @ others
         softness, room = float(np.linalg.norm(total[j:])), shares @ centre[later]
-        if softness > sd[j] / 2 or room > _REACH * np.linalg.norm(total - spread_of[j]):
+        if softness > sd[j] / 2 or room > _REACH * np.linalg.norm(total - own):
             continue
         alike = ((x[later] - x[j]) ** 2).sum(axis=1) * gain[j] < 0.25
         all_copies = shares[alike] @ centre[later[alike]] > 0.95 * room
         walls.append(
             Wall(
-                position=span.start + j,
-                w=(total[j:] * sd[j:]) @ w[j:],
+                position=j,
+                w=(total[j:] * sd[j:]) @ steps.w[j:],
                 mean=centre[j] + room,
                 softness=softness,
-                copies=span.start + later[alike & (shares > 0.5) & all_copies],
+                copies=later[alike & (shares > 0.5) & all_copies],
             )
         )
     return Cliffs(walls, sharpness)
