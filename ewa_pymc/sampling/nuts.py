@@ -13,7 +13,6 @@ from ewa_pymc.sampling.draws import Run, beta_draws, user_units
 from ewa_pymc.sampling.estimate import Estimate, Sums, batch_sums, estimate_from
 from ewa_pymc.transport.batch import Batch, write_draws
 from ewa_pymc.transport.build import batch_precision
-from ewa_pymc.transport.density import log_density
 from ewa_pymc.transport.layout import Transport
 
 if TYPE_CHECKING:
@@ -72,24 +71,6 @@ def nuts_options(transport: Transport) -> dict[str, Any]:
     }
 
 
-def _compiled(transport: Transport, names: list[str]) -> Any:
-    """The cached density as a nutpie model. It releases the GIL, so chains run in parallel."""
-    from nutpie.compiled_pyfunc import from_pyfunc
-
-    arrays, size = (transport.coefficient, transport.scale, *transport.scan), len(names)
-    return from_pyfunc(
-        ndim=size,
-        make_logp_fn=lambda: lambda z: log_density(z, *arrays),
-        make_expand_fn=lambda *_: lambda z: {"z": z},
-        expanded_dtypes=[np.dtype(float)],
-        expanded_shapes=[(size,)],
-        expanded_names=["z"],
-        coords={"coordinate": names},
-        dims={"z": ("coordinate",)},
-        make_initial_point_fn=lambda seed: np.random.default_rng(seed).uniform(-1, 1, size),
-    )
-
-
 def _replayer(approximation: Approximation, transport: Transport) -> Batch:
     return Batch(transport.astype(batch_precision(approximation)), _BATCH)
 
@@ -102,12 +83,15 @@ def sample_transported(
     options: dict[str, Any],
 ) -> "xr.DataTree":
     """NUTS on z, with `beta` beside it in the user's units."""
+    from ewa_pymc.sampling.native import native_model
+
     target = approximation.target
     rows, columns = target.problem.data.X.shape
     require_memory(rows, columns, run.draws * run.chains)
     names = target.problem.informative_features
     options = nuts_options(transport) | options
-    idata = run_nutpie(_compiled(transport, names), run, TUNE if tune is None else tune, options)
+    tune = TUNE if tune is None else tune
+    idata = run_nutpie(native_model(transport, names), run, tune, options)
 
     z = idata["posterior"]["z"].to_numpy().reshape(-1, len(names))
     batch, beta, units = _replayer(approximation, transport), np.empty_like(z), user_units(target)

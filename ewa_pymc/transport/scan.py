@@ -22,7 +22,8 @@ _LEADING_PANEL = 8 * PANEL
 # Kinds of step. A BUDGET step draws nothing: it reads the wall for the WALLED step after it.
 EXACT, STEEP, WALLED, BUDGET = range(4)
 # Rows of Scan.laws. Beside the residual's term, the log posterior is −Σ rate±·|u|.
-T_PLUS, T_MINUS, CENTRE, RATE_PLUS, RATE_MINUS = range(5)
+LAW_ROWS = 5
+T_PLUS, T_MINUS, CENTRE, RATE_PLUS, RATE_MINUS = range(LAW_ROWS)
 MEAN_BUDGET, SOFTNESS, POWER, ONSET = range(4)  # the same rows, in a BUDGET step
 # Rows of the tape. OWN is −rate·|u| − log f(u), and PULL its derivative in u.
 DELTA, OWN, PULL, SCORE, RESPONSE = range(5)

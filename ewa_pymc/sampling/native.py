@@ -1,0 +1,70 @@
+"""The transported density as a nutpie model made of C callbacks, which are cached on disk.
+
+Python callbacks would make the chains queue for the GIL at every gradient.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+from numba import carray, float64, int64, types, uint64
+from nutpie.compile_pymc import CompiledPyMCModel
+
+from ewa_pymc.transport.density import log_density
+from ewa_pymc.transport.layout import Transport
+from ewa_pymc.transport.scan import LAW_ROWS, PANEL
+
+_DOUBLES, _ADDRESSES = types.CPointer(float64), types.CPointer(types.voidptr)
+_DIVERGED = 4  # nutpie takes a positive status for a divergence, and a negative one for a crash
+
+
+@numba.cfunc(int64(uint64, _DOUBLES, _DOUBLES, _DOUBLES, _ADDRESSES), cache=True)
+def _logp(size: int, z: Any, gradient: Any, value: Any, at: Any) -> int:
+    """`at` holds the addresses of the arrays that `native_model` lists."""
+    steps, later, rows = carray(at[0], 3, np.int64)
+    value[0], found = log_density(
+        carray(z, size),
+        carray(at[1], steps, np.int64),
+        carray(at[2], steps, np.float64),
+        carray(at[3], (steps, rows), np.float64),
+        carray(at[4], (later, rows), np.float64),
+        carray(at[5], (later, PANEL), np.float64),
+        carray(at[6], (LAW_ROWS, steps), np.float64),
+        carray(at[7], steps, np.int64),
+        carray(at[8], steps, np.int64),
+    )
+    finite = np.isfinite(value[0])
+    for j in range(size):
+        gradient[j] = found[j]
+        finite &= np.isfinite(found[j])
+    return 0 if finite else _DIVERGED
+
+
+@numba.cfunc(int64(uint64, uint64, _DOUBLES, _DOUBLES, _ADDRESSES), cache=True)
+def _record(size: int, _size: int, z: Any, out: Any, _at: Any) -> int:
+    for j in range(size):
+        out[j] = z[j]
+    return 0
+
+
+def native_model(transport: Transport, names: list[str]) -> CompiledPyMCModel:
+    """A model of `z`, with a coordinate for each name."""
+    scan, size = transport.scan, len(names)
+    listed = (np.array([len(scan.x), *scan.w.shape]), transport.coefficient, transport.scale, *scan)
+    arrays = [np.ascontiguousarray(a, np.int64 if a.dtype.kind == "i" else float) for a in listed]
+    return CompiledPyMCModel(
+        dims={"z": ("coordinate",)},
+        compiled_logp_func=_logp,
+        compiled_expand_func=_record,
+        initial_point_func=lambda seed: np.random.default_rng(seed).uniform(-1, 1, size),
+        shared_data={str(k): array for k, array in enumerate(arrays)},  # keeps them alive
+        shared_var_keys={},
+        user_data=np.array([array.ctypes.data for array in arrays], np.uintp),
+        n_expanded=size,
+        shape_info=(["z"], None, [(size,)]),
+        logp_func=None,
+        expand_func=None,
+        _n_dim=size,
+        _shapes={"z": (size,)},
+        _coords={"coordinate": names},
+    )
