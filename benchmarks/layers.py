@@ -47,7 +47,7 @@ def _around_a_fit(case: Case, folder: Path) -> dict[str, float]:
     table = pd.DataFrame(case.X).add_prefix("x").assign(y=case.y)
     table.to_csv(folder / "data.csv", index=False)
     command = [Path(sys.executable).with_name("ewa-pymc"), "fit", folder / "data.csv"]
-    command += ["--target", "y", "--out", folder / "out", "--seed", "1"]
+    command += ["--target", "y", "--out", folder / "out", "--overwrite", "--seed", "1"]
     command += [f"--{name}={value}" for name, value in settings.items()]
     shell = partial(subprocess.run, check=True, capture_output=True)
     steps = {
@@ -58,9 +58,9 @@ def _around_a_fit(case: Case, folder: Path) -> dict[str, float]:
         "report": partial(fit.report, folder / "report.html"),
         "command": partial(shell, command),
         "--help": partial(shell, [command[0], "--help"]),
+        "fit, new process": partial(in_new_process, contenders.first_fit_seconds, case),
     }
-    seconds = {name: timed(step)[1] for name, step in steps.items()}
-    return seconds | {"fit, new process": in_new_process(contenders.first_fit_seconds, case)}
+    return {name: median_seconds(step) for name, step in steps.items()}
 
 
 def run(cases: list[Case], budget: float) -> None:

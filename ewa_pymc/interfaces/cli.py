@@ -1,5 +1,7 @@
 """The `ewa-pymc` command: run one subcommand, and turn whatever happens into an exit status."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
@@ -38,6 +40,7 @@ def _run(arguments: Sequence[str] | None) -> bool:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
+    atexit.register(gc.freeze)  # collecting the libraries' objects at exit takes half a second
     if hasattr(sys.stdout, "reconfigure"):  # not every terminal can show λ
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

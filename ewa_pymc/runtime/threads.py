@@ -47,6 +47,9 @@ def _apply_requests() -> None:
 @contextmanager
 def _blas_limit(limit: int) -> Iterator[None]:
     request = threading.get_ident(), limit
+    if _requests[-1:] == [request]:  # in force already, and only this thread can withdraw it
+        yield
+        return
     with _lock:
         _requests.append(request)
         _apply_requests()

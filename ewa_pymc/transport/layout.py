@@ -73,6 +73,8 @@ def _panel_coupling(x: Array, w: Array) -> Array:
 
 def _block_sizes(coupling: Array, variance: Array, kinds: Array, tolerance: float) -> Array:
     """Each step's block: the largest aligned power of two whose members barely interact."""
+    if not tolerance:
+        return np.ones(len(kinds), int)
     padding = -len(kinds) % PANEL
     variances = np.pad(variance, (0, padding)).reshape(-1, 1, PANEL)
     squared = np.pad(coupling, ((0, padding), (0, 0))).reshape(-1, PANEL, PANEL) ** 2
