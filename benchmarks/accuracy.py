@@ -20,11 +20,12 @@ from ewa_pymc.problem.standardized import Problem, standardized
 from ewa_pymc.runtime.jit import Array
 
 Split = tuple[Array, Array, Array, Array]  # X and y to fit on, then to test on
-SIMULATED = {  # n, p, signals, ρ
-    "sparse 80 × 1000": (80, 1000, 5, 0.5),
-    "AR(0.9) 60 × 200": (60, 200, 10, 0.9),
-    "dense 60 × 150": (60, 150, 40, 0.0),
-    "tall 200 × 30": (200, 30, 5, 0.5),
+SIMULATED = {  # n, p, signals, ρ, σ
+    "sparse 80 × 1000": (80, 1000, 5, 0.5, 1),
+    "AR(0.9) 60 × 200": (60, 200, 10, 0.9, 1),
+    "dense 60 × 150": (60, 150, 40, 0.0, 1),
+    "low noise 50 × 60": (50, 60, 40, 0.0, 0.1),
+    "tall 200 × 30": (200, 30, 5, 0.5, 1),
 }
 RULES = {"default": {}, 'temperature="loo"': {"temperature": "loo"}}
 _TEST_ROWS = 300
@@ -65,8 +66,9 @@ def _real_split(X: Array, y: Array, seed: int) -> Split:
     return X[train], y[train], X[test], y[test]
 
 
-def _simulated_split(n: int, p: int, signals: int, rho: float, seed: int) -> Split:
-    X, y, _ = ewa.simulate(n + _TEST_ROWS, p, signals, rho, seed)
+def _simulated_split(shape: tuple, seed: int) -> Split:
+    n, p, signals, rho, sigma = shape
+    X, y, _ = ewa.simulate(n + _TEST_ROWS, p, signals, rho, seed, sigma=sigma)
     return X[:n], y[:n], X[n:], y[n:]
 
 
@@ -97,7 +99,7 @@ def main() -> None:
     real = {
         name: partial(_real_split, *data) for name, data in read_tables(arguments.folder).items()
     }
-    simulated = {name: partial(_simulated_split, *shape) for name, shape in SIMULATED.items()}
+    simulated = {name: partial(_simulated_split, shape) for name, shape in SIMULATED.items()}
 
     print(f"| Data | {' | '.join(RULES)} |\n|---|{'---|' * len(RULES)}")
     for kind, sources in (("files", real), ("simulations", simulated)):

@@ -174,6 +174,20 @@ def test_sigma_is_sane_when_columns_far_outnumber_rows(lam):
     assert 0.4 < min(sigmas) <= max(sigmas) < 1.6
 
 
+@pytest.mark.parametrize(("p", "signals", "sigma"), [(60, 40, 0.1), (200, 12, 0.05)])
+def test_with_little_noise_a_fit_that_nearly_interpolates_may_win(p, signals, sigma):
+    ratios = []
+    for seed in range(8):
+        X, y, _ = ewa.simulate(350, p, signals, seed=seed, sigma=sigma)
+        lasso = make_pipeline(StandardScaler(), LassoCV(alphas=30, max_iter=10**6, tol=1e-4))
+        ours, theirs = (
+            np.mean((model.predict(X[50:]) - y[50:]) ** 2)
+            for model in (fit(X[:50], y[:50]), lasso.fit(X[:50], y[:50]))
+        )
+        ratios.append(ours / theirs)
+    assert np.exp(np.mean(np.log(ratios))) < 1.1
+
+
 def test_pure_noise_is_not_interpolated():
     for seed in range(5):
         X, y, _ = ewa.simulate(30, 500, 0, seed=seed)

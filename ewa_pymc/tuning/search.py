@@ -15,6 +15,7 @@ _RATIO = 0.75  # between neighbouring λ
 _MOST_STEPS = 100  # each way
 _TOLERANCE = 1e-2  # posterior sds
 _SATURATED = 0.8  # of the degrees of freedom that the penalised columns could spend
+_EXHAUSTED = 0.99  # the same share, at which a smaller λ no longer changes the fit
 _HOPELESS = 24  # n·log(risk/least risk) at which a λ's weight is below 0.25%
 _PATIENCE = 3  # hopeless steps in a row that end a walk
 
@@ -37,12 +38,12 @@ def unpenalised(problem: Problem) -> int:
     return problem.fit_intercept + int(np.count_nonzero(problem.factors == 0))
 
 
-def is_saturated(cell: Cell) -> bool:
+def is_saturated(cell: Cell, share: float = _SATURATED) -> bool:
     """Whether the fit so nearly interpolates that its residuals no longer measure the noise."""
     problem = cell.target.problem
     count, free = observations(problem).number, unpenalised(problem)
     can_interpolate = len(problem.columns) + problem.fit_intercept >= count
-    return can_interpolate and cell.df - free > _SATURATED * (count - free)
+    return can_interpolate and cell.df - free > share * (count - free)
 
 
 def _measure(cell: Cell) -> Point:
@@ -65,8 +66,9 @@ def _measure(cell: Cell) -> Point:
     else:
         risk = math.sqrt(risk * even)
         # df varies by about √df, and so log(risk) by 2√df/(n − df). The least of many noisy
-        # values is too low, so each is raised by a quarter of that.
-        guard = math.sqrt(max(cell.df, 0)) / (2 * cell.residual_share)
+        # values is too low, so each is raised by a quarter of that. Past saturation, the
+        # posterior's own spread smooths df, and the noise grows no further.
+        guard = math.sqrt(max(cell.df, 0)) / (2 * max(cell.residual_share, 1 - _SATURATED))
     return Point(
         cell=replace(cell, approximation=None),
         risk=risk,
@@ -88,7 +90,8 @@ def _low_enough(points: list[Point], cell: Cell) -> bool:
     """Whether no λ below the last, which is `cell`'s, can matter."""
     problem, last = cell.target.problem, points[-1]
     count = observations(problem).number
-    if last.saturated or last.training_mse <= (LEAST_SIGMA * response_scale(problem)) ** 2:
+    exact = last.training_mse <= (LEAST_SIGMA * response_scale(problem)) ** 2
+    if exact or is_saturated(cell, _EXHAUSTED):
         return True
     if len(points) < _PATIENCE:
         return False
@@ -127,9 +130,22 @@ class Search:
         return weights / weights.sum()
 
     @property
+    def _count(self) -> float:
+        return observations(self.points[0].cell.target.problem).number
+
+    @property
     def score(self) -> float:
-        """For comparing temperatures."""
-        return float(self._weights @ self._scores)
+        """For comparing temperatures.
+
+        Equal leverages flatter a saturated fit more when it is cold, so its own are used in full.
+        """
+        flattery = [p.saturated * (self._count * math.log(p.risk) - p.trend) for p in self.points]
+        return float(self._weights @ (self._scores + flattery))
+
+    @property
+    def risk(self) -> float:
+        """The risk that won, with its guard against optimism."""
+        return math.exp(self._weights @ self._scores / self._count)
 
     @property
     def lam(self) -> float:
@@ -140,15 +156,15 @@ class Search:
         """Each λ, its risk and that risk's standard error."""
         rows = np.array([(p.cell.target.lam, p.risk, p.relative_se) for p in self.points])
         if np.isnan(rows[0, 2]):
-            best = self.nearest(self.lam)
+            best = self.nearest(self.lam).cell
             mean, se = mean_square(best.target.problem, best.residuals)
             rows[:, 2] = se / mean if mean else 0
         rows[:, 2] *= rows[:, 1]
         return rows
 
-    def nearest(self, lam: float) -> Cell:
-        """The cell to start from at `lam`."""
-        return min((p.cell for p in self.points), key=lambda c: abs(math.log(c.target.lam / lam)))
+    def nearest(self, lam: float) -> Point:
+        """The point to start from at `lam`."""
+        return min(self.points, key=lambda p: abs(math.log(p.cell.target.lam / lam)))
 
 
 def score_at(near: Cell, temperature: float, sigma: float | None) -> float:
@@ -162,7 +178,9 @@ def search_lam(problem: Problem, start: float, temperature: float, sigma: float 
     first = cell = solve_cell(problem, start, temperature, sigma, None, _TOLERANCE)
     points = [_measure(cell)]
     while len(points) < _MOST_STEPS and not _low_enough(points, cell):
-        cell = solve_cell(problem, cell.target.lam * _RATIO, temperature, sigma, cell, _TOLERANCE)
+        # Past saturation σ would collapse with the residuals, and the risks turn to noise.
+        held = cell.target.sigma if points[-1].saturated else sigma
+        cell = solve_cell(problem, cell.target.lam * _RATIO, temperature, held, cell, _TOLERANCE)
         points.append(_measure(cell))
     cell = first
     for _ in range(_MOST_STEPS):
@@ -170,4 +188,7 @@ def search_lam(problem: Problem, start: float, temperature: float, sigma: float 
             break
         cell = solve_cell(problem, cell.target.lam / _RATIO, temperature, sigma, cell, _TOLERANCE)
         points.insert(0, _measure(cell))
-    return Search([point for point in points if not point.saturated] or points[:1])
+    # Saturated fits are many and alike, and would draw the weighted mean down for no gain.
+    if not min(points, key=lambda point: point.score).saturated:
+        points = [point for point in points if not point.saturated]
+    return Search(points)

@@ -82,16 +82,20 @@ def _at_chosen_lam(
     if rule == "1se":
         lam = _one_se_lam(search)
         how["lam"] = f"The largest within one standard error of the best, by {_criterion(problem)}."
-    near = search.nearest(lam)
-    temperature = near.target.temperature
-    cell = solve_cell(problem, lam, temperature, sigma, near)
+    point = search.nearest(lam)
+    temperature, held = point.cell.target.temperature, sigma
+    if sigma is None and point.saturated:
+        held = point.cell.target.sigma
+        how["sigma"] = "√(RSS/(n − df)) at a larger λ, as this fit nearly interpolates y."
+    cell = solve_cell(problem, lam, temperature, held, point.cell)
     # A small λ that wins by luck leaves residuals that are too small. When warm, σ shapes the fit
     # that won, so it must stay.
     if sigma is None and temperature <= 1 / len(problem.columns) and cell.residual_share < 0.5:
-        least = min(math.sqrt(cell.loo_mse / 3), response_scale(problem))
+        # Refits can fail where the whole data succeed, and so large a σ would spoil the fit.
+        least = min(math.sqrt(min(cell.loo_mse / 3, search.risk)), response_scale(problem))
         if cell.target.sigma < least:
             cell = solve_cell(problem, lam, temperature, least, cell)
-            how["sigma"] = f"From a third of {_criterion(problem)}, as RSS/(n − df) was below that."
+            how["sigma"] = f"From {_criterion(problem)}, as RSS/(n − df) was far below that."
     return cell.annotated(risk_curve=search.curve()), how
 
 
