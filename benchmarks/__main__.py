@@ -35,7 +35,7 @@ def main() -> None:
     suites = {
         "samplers": lambda: samplers.run(chosen, options.budget, options.out),
         "scaling": scaling.run,
-        "layers": lambda: layers.run(chosen, options.budget),
+        "layers": lambda: layers.run(chosen),
         "shapes": shapes.run,
         "mcse": lambda: errors.calibration(chosen),
         "copies": errors.copies,

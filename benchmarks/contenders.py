@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.measure import median_seconds, peak_megabytes, timed
+from benchmarks.measure import peak_megabytes, timed
 from benchmarks.problems import Case
 
 PRECISION = 0.005  # sds of Monte Carlo error
@@ -130,9 +130,6 @@ def literal_model(case: Case):
 
 def literal(adaptation: str, case: Case, budget: float) -> Outcome:
     """`pm.sample`, with fewer than its 1000 + 1000 draws where they would overrun `budget`."""
-    gradient = median_seconds(lambda: case.X[:, 0] @ case.X @ case.X.T, 9) + 3e-8 * len(case.X.T)
-    steps = 1023 if case.cold else 100
-    length = int(np.clip(budget / (4 * steps * gradient), 40, 1000))
 
     def call(length: int):
         import pymc as pm
@@ -144,11 +141,18 @@ def literal(adaptation: str, case: Case, budget: float) -> Outcome:
                 length, tune=length, chains=4, random_seed=1, progressbar=False, **options
             )
 
-    idata, first = timed(partial(call, length))
-    megabytes, sampling = peak_megabytes(), idata["posterior"].attrs["sampling_time"]
-    short, seconds = timed(partial(call, 2))  # a repeated call compiles again
-    again = seconds - short["posterior"].attrs["sampling_time"] + sampling
-    return _of_chains(idata, sampling, first, again, megabytes)
+    def overhead() -> float:
+        idata, seconds = timed(partial(call, 2))
+        return seconds - idata["posterior"].attrs["sampling_time"]
+
+    first, again, length = overhead(), overhead(), 63  # a repeated call compiles again
+    while True:  # in steps, since the cost of a draw changes with the length of the tuning
+        idata = call(length)
+        sampling = idata["posterior"].attrs["sampling_time"]
+        longer = int(min(1000, 4 * length, length * budget / sampling))
+        if longer < 1.5 * length and not length < longer == 1000:
+            return _of_chains(idata, sampling, first + sampling, again + sampling, peak_megabytes())
+        length = longer
 
 
 def gibbs(name: str, case: Case) -> Outcome:

@@ -29,14 +29,13 @@ def _against_lasso_cv(cases: list[Case]) -> None:
     print(f"EP is {geometric_mean(speedups):.1f} times as fast as LassoCV (geometric mean)")
 
 
-def _path(case: Case, budget: float) -> None:
+def _path(case: Case) -> None:
     lams, temperatures = case.lam * np.geomspace(0.1, 10, 30), np.geomspace(case.temperature, 1, 5)
     study, seconds = timed(lambda: ewa.path(case.X, case.y, lams, temperatures, progressbar=False))
-    literal = in_new_process(contenders.literal, "diag", case, budget)
+    literal = in_new_process(contenders.literal, "diag", case, np.inf)
     print(
         f"{case.name}: a 30 × 5 path takes {seconds:.0f} s ({int(study['ok'].sum())} of "
-        f"{study['ok'].size} cells ok); the literal model takes {literal.sampling:.0f} s for "
-        f"{literal.draws} of its usual 4000 draws"
+        f"{study['ok'].size} cells ok); the literal model takes {literal.next_call:.0f} s"
     )
 
 
@@ -63,11 +62,11 @@ def _around_a_fit(case: Case, folder: Path) -> dict[str, float]:
     return {name: median_seconds(step) for name, step in steps.items()}
 
 
-def run(cases: list[Case], budget: float) -> None:
+def run(cases: list[Case]) -> None:
     cold = sorted((case for case in cases if case.cold), key=lambda case: case.X.shape[1])
     _against_lasso_cv(cold)
     for case in (cold[0], cold[-1]):
         with tempfile.TemporaryDirectory() as folder:
             seconds = _around_a_fit(case, Path(folder))
         print(case.name, ", ".join(f"{k} {v:.2f} s" for k, v in seconds.items()), flush=True)
-    _path(cold[-1], budget)
+    _path(cold[-1])

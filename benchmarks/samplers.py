@@ -37,7 +37,8 @@ def _race(case: Case, budget: float) -> Iterable[dict]:
         print(
             f"{case.name:18}{name:19}{row['ess_per_s']:10.3g} ESS/s  first call "
             f"{row['first_call']:5.1f} s  next {row['next_call']:5.2f} s  "
-            f"{row['megabytes']:5.0f} MB  error {row['error_sd']:.3f} sd{note}",
+            f"{row['megabytes']:5.0f} MB  {row['draws']:5} draws  "
+            f"error {row['error_sd']:.3f} sd{note}",
             flush=True,
         )
         yield row
