@@ -98,6 +98,15 @@ def test_mcse_is_honest_and_the_control_variate_pays(method, seeds):
     assert np.std([each.coef / sd for each in fits], axis=0).max() < 0.5 * np.std(plain / sd)
 
 
+def test_the_unluckiest_of_many_plain_means_is_corrected_too():
+    X, y, _ = ewa.simulate(20, 4000, 1, seed=0)
+    result = fit(X, y, 1.0, None, "importance", seed=35, draws=500)
+    expected = fit(X, y, 1.0, None, "ep")  # all but exact, with so few active columns
+    plain = result.idata["posterior"]["beta"].mean(("chain", "draw")).to_numpy()
+    assert np.max(abs(plain - expected.coef) / expected.sd) > 0.08
+    assert np.max(abs(result.coef - expected.coef) / expected.sd) < 0.01
+
+
 @pytest.mark.parametrize("method", SAMPLERS)
 @pytest.mark.parametrize("noise", [0, 1e-6])
 @pytest.mark.parametrize("temperature", [1 / 120, 1.0])

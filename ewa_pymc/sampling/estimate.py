@@ -14,7 +14,9 @@ from ewa_pymc.transport.layout import Transport
 from ewa_pymc.transport.scan import CENTRE, PANEL
 
 _UNSEEN = 3  # an event of probability 3/draws is missed one time in twenty
-_AGREEMENT = 5  # standard errors by which the corrected mean may differ from the plain one
+# Standard errors by which the corrected mean may differ from the plain one. Chance must not reach
+# it on any of 10⁵ coefficients, or the very plain means that most need correcting would be kept.
+_AGREEMENT = 7
 
 
 class Estimate(NamedTuple):
