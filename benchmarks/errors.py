@@ -12,7 +12,7 @@ from ewa_pymc.sampling.draws import user_units
 from ewa_pymc.sampling.importance import importance_sample
 
 _SEEDS = 50
-_SWEEPS = 40_000
+_SWEEPS = 240_000  # so that the reference errs by under 0.015 sd
 
 
 def calibration(cases: list[Case]) -> None:
