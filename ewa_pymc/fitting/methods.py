@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 METHODS = ("nuts", "importance", "ep")
-_CAREFUL_ACCEPTANCE = 0.995
+_CAREFUL_ACCEPTANCE = 0.998
 
 
 def fit_from_chains(cell: Cell, transport: Transport, idata: "xr.DataTree") -> Fit:

@@ -67,7 +67,7 @@ def nuts_options(transport: Transport) -> dict[str, Any]:
         # With no error to hold it back the step would grow to π, which only sends z to −z.
         "max_step_size": 1.5,
         # Few trajectories meet a cliff, so the average acceptance says little about them.
-        "target_accept": 0.98 if transport.sharpness.max() > _SHARP else 0.8,
+        "target_accept": 0.995 if transport.sharpness.max() > _SHARP else 0.8,
     }
 
 
