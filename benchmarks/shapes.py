@@ -42,8 +42,9 @@ def _calls(X: np.ndarray, y: np.ndarray, folder: Path) -> dict[str, str]:
     row = {}
     for method in ("ep", "importance", "nuts"):
         fit, row[f"fit, {method}"] = _fit_seconds(X, y, method=method)
-    study, seconds = timed(partial(ewa.path, X, y, method="ep", progressbar=False))
-    row["path, ep"] = f"{seconds:.2f}"
+    lams = fit.lam * np.geomspace(0.5, 8, 5)
+    study, seconds = timed(partial(ewa.path, X, y, lams, method="ep", progressbar=False))
+    row["5 × 5 path, ep"] = f"{seconds:.2f}"
     steps = {
         "build_model": partial(ewa.build_model, X, y, fit.lam, None, fit.sigma),
         "diagnose": partial(ewa.diagnose, fit.idata),
