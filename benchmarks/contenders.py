@@ -150,7 +150,7 @@ def literal(adaptation: str, case: Case, budget: float) -> Outcome:
         idata = call(length)
         sampling = idata["posterior"].attrs["sampling_time"]
         longer = int(min(1000, 4 * length, length * budget / sampling))
-        if longer < 1.5 * length and not length < longer == 1000:
+        if longer < min(1.5 * length, 1000) or length == 1000:
             return _of_chains(idata, sampling, first + sampling, again + sampling, peak_megabytes())
         length = longer
 

@@ -118,12 +118,8 @@ class Fit:
             law = np.ascontiguousarray(self.marginals[:, columns])
             return np.column_stack([quantile(*law, -tail), quantile(*law, tail)])
         draws = self.idata["posterior"]["beta"].to_numpy().reshape(-1, len(self.coef))
-        chunks = np.array_split(columns, len(columns) // 64 + 1)  # each sorts within the cache
-        # np.quantile's own selection takes several times as long as a vectorised sort.
-        below, share = np.divmod(np.array([tail, 1 - tail]) * (len(draws) - 1), 1)
-        ranks = np.minimum(below.astype(int) + np.array([[0], [1]]), len(draws) - 1)
-        ends = np.vstack([np.sort(draws.T[chunk])[:, ranks] for chunk in chunks])
-        return ends[:, 0] + share * (ends[:, 1] - ends[:, 0])
+        chunks = np.array_split(columns, len(columns) // 64 + 1)  # each is copied within the cache
+        return np.hstack([np.quantile(draws.T[c], [tail, 1 - tail], axis=1) for c in chunks]).T
 
     def conf_int(self, prob: float = 0.95) -> Array:
         """Confidence intervals for the true coefficients, one at a time.

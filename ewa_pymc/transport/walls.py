@@ -58,10 +58,8 @@ def _partners(noise: Array, own_noise: Array, sizes: Array) -> Array:
 
 def _deviations(steps: Conditionals, rows: Array) -> Array:
     """Under EP, the steps `rows` as combinations of independent standard normals, one a step."""
-    combination, later = (
-        np.zeros((len(rows), len(steps.a))),
-        np.zeros((len(rows), steps.x.shape[1])),
-    )
+    combination = np.zeros((len(rows), len(steps.a)))
+    later = np.zeros((len(rows), steps.x.shape[1]))
     combination[np.arange(len(rows)), rows] = 1
     for low in reversed(range(0, rows[-1] + 1, _PANEL)):
         panel = slice(low, low + _PANEL)
