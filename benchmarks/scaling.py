@@ -67,7 +67,7 @@ def run() -> None:
         )
 
     def whole(method: str, case: Case) -> float:
-        return median_seconds(partial(_fit, case, method), 1)
+        return median_seconds(partial(_fit, case, method), 7)
 
     fits = {method: partial(whole, method) for method in ("ep", "importance")}
     for small, large, measures in (
