@@ -1,7 +1,7 @@
 """How often the intervals cover, and how wide they are: python -m benchmarks.coverage [FOLDER].
 
 Each CSV file in FOLDER lends its columns as a design; the response is always simulated, from five
-coefficients of size 1 to 2 and noise of variance 1.
+coefficients of size 1 to 2 and noise of sd SIGMA.
 """
 
 import argparse
@@ -70,11 +70,13 @@ def main() -> None:
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("--trials", type=int, default=100)
     parser.add_argument("--seed", type=int, default=100, help="of the first trial")
+    parser.add_argument("--sigma", type=float, default=1.0, help="the noise's sd")
     arguments = parser.parse_args()
     seeds = range(arguments.seed, arguments.seed + arguments.trials)
 
     print(f"| Design | {' | '.join(COLUMNS)} |\n|---|{'---|' * len(COLUMNS)}")
     for name, design in designs(arguments.folder).items():
+        design["sigma"] = arguments.sigma
         means = np.mean([trial(design, seed) for seed in seeds], axis=0)
         cells = (
             f"{mean:.2f}" if "width" in column else f"{mean:.1%}"

@@ -109,3 +109,21 @@ def test_confidence_intervals_allow_for_noise_that_a_group_shares():
     grouped, naive = np.mean(shares, axis=0)
     assert naive < 0.8
     assert 0.92 < grouped < 1
+
+
+@pytest.mark.parametrize("truth", ["sparse", "smooth"])
+def test_confidence_intervals_cover_on_spectra_with_little_noise(truth):
+    grid, shares = np.linspace(0, 1, 300), []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        peaks = np.exp(-0.5 * ((grid - rng.random((25, 1))) / 0.05) ** 2)
+        X = rng.standard_normal((50, 25)) @ peaks + 0.003 * rng.standard_normal((50, 300))
+        beta = np.zeros(300)
+        beta[rng.choice(300, 4, replace=False)] = rng.choice([-1.5, 1.5], 4)
+        if truth == "smooth":
+            beta = np.convolve(beta, np.ones(15) / 15, "same")
+        covered = inside(fit(X, X @ beta + 0.05 * rng.standard_normal(50)).conf_int(), beta)
+        shares.append([covered[beta != 0].mean(), covered[beta == 0].mean()])
+    signals, zeros = np.mean(shares, axis=0)
+    assert signals > 0.90
+    assert zeros > 0.92

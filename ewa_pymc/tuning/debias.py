@@ -1,10 +1,12 @@
-"""A debiased estimate of each coefficient, and its standard error: what confidence intervals need.
+"""A debiased estimate of each coefficient, and its error: what confidence intervals need.
 
 EP's cavity mean m_j/a_j is the regression of y on x_j with no penalty on β_j, and every other
 coefficient integrated out. Its error has two parts: noise, and what the other coefficients'
 shrinkage leaves in the residuals. The fit's own cavities shrink too hard, so that a column takes
 up its neighbours' effects. These come from a lightly penalised posterior at T = 1, whose own
-leave-one-out error measures both parts.
+leave-one-out error measures both parts for a typical column. Beside a strong signal that it nearly
+copies, a column errs by far more than that. So each one's bias is estimated too, and the penalty is
+lightened until the biases are on average no larger than the noise.
 """
 
 import math
@@ -21,7 +23,8 @@ from ewa_pymc.tuning.cell import LEAST_SIGMA, Cell
 from ewa_pymc.tuning.holdout import Fold
 from ewa_pymc.tuning.observations import is_tall, mean_square, observations
 
-_PRIOR_SCALE = 4  # in standard errors σ/√n; at 2, strongly correlated designs undercover
+# In standard errors σ/√n. At 2, strongly correlated designs undercover.
+_PRIOR_SCALES = (4, 8, 16, 32, 64)
 _FLAT_SCALE = 1e4  # the same, where least squares will do
 _TOLERANCE = 1e-2  # posterior sds
 
@@ -35,9 +38,8 @@ def _has_rows_to_spare(problem: Problem) -> bool:
     return observations(problem).number >= 2 * len(problem.columns)
 
 
-def _light_cell(cell: Cell, noise: float) -> Cell:
+def _light_cell(cell: Cell, noise: float, scale: float) -> Cell:
     problem = _evenly_penalised(cell.target.problem)
-    scale = _FLAT_SCALE if _has_rows_to_spare(problem) else _PRIOR_SCALE
     target = Target(problem, noise / (scale * math.sqrt(problem.n)), 1.0, noise)
     folds = tuple(Fold(rows, rest and _evenly_penalised(rest)) for rows, rest in cell.folds)
     return Cell(target, cell.lasso, expectation_propagation(target, cell.lasso, _TOLERANCE), folds)
@@ -59,20 +61,24 @@ def _within_groups(problem: Problem, residuals: Array, contrasts: Array) -> Arra
     return 1 - correlation + correlation * shared * observations(problem).number / problem.n
 
 
-def debiased(cell: Cell) -> Array:
-    """The estimates and their standard errors, in the user's units."""
+def _cavity_estimates(cell: Cell, scale: float) -> tuple[Array, Array, Array]:
+    """The estimates under a prior of this `scale`, their variances and their biases."""
     problem = cell.target.problem
     per_weight = problem.n / observations(problem).number
     noise = max(math.sqrt(cell.loo_mse * per_weight), LEAST_SIGMA * cell.target.sigma)
-    light = _light_cell(cell, noise)
+    light = _light_cell(cell, noise, scale)
     ep = light.approximation
     assert ep is not None
 
     contrasts = problem.columns @ light.residual_maker  # the w_j
+    estimate, bias = ep.m / ep.a * noise, np.zeros(len(contrasts))
     variance = 1 / ep.a  # that of least squares, and a bound on the rest
     if not _has_rows_to_spare(problem):
         overlap = ep.a * ep.site_precision / (ep.a + ep.site_precision)  # w_jᵀx_j
         variance = np.minimum(np.sum(contrasts**2, axis=1) / overlap**2, variance)
+        # What the estimate would miss by, without noise, if the fit were the truth.
+        residuals = problem.response - cell.coef @ problem.columns
+        bias = estimate - cell.coef - contrasts @ residuals / overlap
     if light.folds:
         variance *= _within_groups(problem, light.quick_residuals, contrasts)
     if is_tall(problem):
@@ -81,5 +87,15 @@ def debiased(cell: Cell) -> Array:
         risk = mean_square(problem, light.quick_residuals)[0]
     else:
         risk = math.inf  # unpenalised columns leave no residual
-    error = np.sqrt(variance * risk * per_weight)
-    return np.array([problem.to_user(ep.m / ep.a * noise), problem.to_user(error, np.inf)])
+    return estimate, variance * risk * per_weight, bias
+
+
+def debiased(cell: Cell) -> Array:
+    """The estimates and their root mean square errors, in the user's units."""
+    problem = cell.target.problem
+    for scale in (_FLAT_SCALE,) if _has_rows_to_spare(problem) else _PRIOR_SCALES:
+        estimate, variance, bias = _cavity_estimates(cell, scale)
+        if not variance.all() or np.mean(bias**2 / variance) < 1:
+            break
+    error = np.sqrt(variance + bias**2)
+    return np.array([problem.to_user(estimate), problem.to_user(error, np.inf)])
