@@ -27,7 +27,11 @@ SIMULATED = {  # n, p, signals, ρ, σ
     "low noise 50 × 60": (50, 60, 40, 0.0, 0.1),
     "tall 200 × 30": (200, 30, 5, 0.5, 1),
 }
-RULES = {"default": {}, 'temperature="loo"': {"temperature": "loo"}}
+RULES = {
+    "default": partial(ewa.fit, method="ep"),
+    'temperature="loo"': partial(ewa.fit, method="ep", temperature="loo"),
+    "average": ewa.average,
+}
 _TEST_ROWS = 300
 _LARGE_ACTIVE_SET = 200
 
@@ -76,7 +80,7 @@ def log_ratios(split: Split) -> list[float]:
     """log(test error / the Lasso's) for each rule."""
     X, y, X_new, y_new = split
     baseline = np.mean((cross_validated_lasso(X, y, X_new) - y_new) ** 2)
-    fits = (ewa.fit(X, y, method="ep", **settings) for settings in RULES.values())
+    fits = (rule(X, y) for rule in RULES.values())
     return [np.log(np.mean((fit.predict(X_new) - y_new) ** 2) / baseline) for fit in fits]
 
 

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from ewa_pymc.fitting.steps import summarize as summarize
     from ewa_pymc.interfaces.estimator import EWARegressor as EWARegressor
     from ewa_pymc.interfaces.loading import load as load
+    from ewa_pymc.study.average import Average as Average
+    from ewa_pymc.study.average import average as average
     from ewa_pymc.study.compare import compare as compare
     from ewa_pymc.study.guarantees import oracle_bounds as oracle_bounds
     from ewa_pymc.study.guarantees import theory_lam as theory_lam
@@ -36,6 +38,8 @@ _HOMES = {
     "EWARegressor": "interfaces.estimator",
     "Study": "study.result",
     "path": "study.path",
+    "Average": "study.average",
+    "average": "study.average",
     "compare": "study.compare",
     "simulate": "study.simulate",
     "load": "interfaces.loading",

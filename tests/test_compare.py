@@ -76,7 +76,8 @@ def test_penalised_paths_are_stationary_and_span_from_empty_to_full(shape, q, pe
 def test_the_table_ranks_estimators_as_a_sparse_truth_should():
     X, y, _ = ewa.simulate(60, 80, 3, seed=0)
     table = compare(X, y, folds=3)
-    assert table.index.tolist() == ["ols", "l0", "l0.5", "lasso", "l1.5", "ridge", "ewa", "ewa_loo"]
+    others = ["ols", "l0", "l0.5", "lasso", "l1.5", "ridge"]
+    assert table.index.tolist() == [*others, "ewa", "ewa_loo", "ewa_average"]
     mse = table["mse"]
     assert mse[["l0", "l0.5", "lasso", "ewa"]].max() < 0.7 * mse[["ols", "ridge"]].min()
     assert mse.min() > 1 - 3 * table["se"][mse.idxmin()]  # the noise's variance

@@ -18,8 +18,10 @@ from ewa_pymc.runtime.jit import Array
 from ewa_pymc.runtime.threads import serial_blas
 from ewa_pymc.sampling.draws import plan_run
 from ewa_pymc.study import rivals
+from ewa_pymc.study.average import judge_blend
 from ewa_pymc.study.jobs import check_n_jobs, workers
-from ewa_pymc.tuning.cell import mean_square
+from ewa_pymc.tuning.blend import blend
+from ewa_pymc.tuning.observations import mean_square
 from ewa_pymc.tuning.settle import settle
 
 if TYPE_CHECKING:
@@ -46,8 +48,9 @@ _GREEDY = _Rival(
     "heuristic: orthogonal matching pursuit", rivals.subset_sizes, rivals.greedy_subsets
 )
 _AGGREGATES = {
-    "ewa": ("aggregate at T = 1/p", None),
-    "ewa_loo": ("aggregate, T by leave-one-out", "loo"),
+    "ewa": "aggregate at T = 1/p",
+    "ewa_loo": "aggregate, T by leave-one-out",
+    "ewa_average": "aggregates averaged over λ and T",
 }
 ESTIMATORS = (*_RIVALS, *_AGGREGATES)
 
@@ -108,7 +111,10 @@ def _coefficients(name: str, problem: Problem, seed: int) -> tuple[Array, bool]:
     if name in _RIVALS:
         rival = _rival(name, len(problem.informative))
         return _tuned(rival, problem, np.random.default_rng(seed)), True
-    cell = settle(problem, None, _AGGREGATES[name][1], None)
+    if name == "ewa_average":
+        mixture = blend(problem, None)
+        return mixture.coef, judge_blend(mixture).ok
+    cell = settle(problem, None, "loo" if name == "ewa_loo" else None, None)
     return cell.coef, cell.approximation is None or judge_approximation(cell.approximation).ok
 
 
@@ -153,8 +159,9 @@ def compare(
     X, y
         As in `fit`.
     estimators : sequence of str, optional
-        By default all of "ols", "l0", "l0.5", "lasso", "l1.5", "ridge", "ewa" and "ewa_loo", which
-        has ``temperature="loo"``. "l0" is exact up to 15 columns, and a heuristic above.
+        By default all of "ols", "l0", "l0.5", "lasso", "l1.5", "ridge", "ewa", "ewa_loo", which has
+        ``temperature="loo"``, and "ewa_average", which is `average`. "l0" is exact up to 15
+        columns, and a heuristic above.
     folds : int
     fit_intercept, sample_weight, groups
         As in `fit`. A group, or a weighted row, is never split between folds.
@@ -217,6 +224,6 @@ def compare(
             "seconds": np.mean([outcome.seconds for outcome in found]),
             "description": _rival(name, data.X.shape[1]).label
             if name in _RIVALS
-            else _AGGREGATES[name][0],
+            else _AGGREGATES[name],
         }
     return pd.DataFrame.from_dict(rows, orient="index").rename_axis("estimator")

@@ -24,6 +24,9 @@ class Point(NamedTuple):
     """What the search keeps of a cell."""
 
     cell: Cell  # without its approximation, whose matrices are large
+    coef: Array
+    converged: bool
+    held_out: Array | None  # each row's residual, given groups
     risk: float
     relative_se: float  # NaN on tall data
     score: float  # n·log(risk), with the guard against optimism
@@ -31,6 +34,12 @@ class Point(NamedTuple):
     spent: float  # the degrees of freedom of the penalised columns
     training_mse: float
     saturated: bool
+
+    @property
+    def flattery(self) -> float:
+        """Equal leverages flatter a saturated fit, and more so when cold: half of the gap."""
+        count = observations(self.cell.target.problem).number
+        return self.saturated * (count * math.log(self.risk) - self.trend)
 
 
 def unpenalised(problem: Problem) -> int:
@@ -46,6 +55,26 @@ def is_saturated(cell: Cell, share: float = _SATURATED) -> bool:
     return can_interpolate and cell.df - free > share * (count - free)
 
 
+def optimism(df: float, count: float) -> float:
+    """What to add to n·log(risk) before taking the least of many.
+
+    df varies by about √df, and so log(risk) by 2√df/(n − df): this is a quarter of that. Past
+    saturation, the posterior's own spread smooths df, and the noise grows no further.
+    """
+    return math.sqrt(max(df, 0)) / (2 * max(1 - df / count, 1 - _SATURATED))
+
+
+def exponential_weights(scores: Array) -> Array:
+    """Weights for values of n·log(risk), at the usual temperature of 4σ²."""
+    weights = np.exp((scores.min() - scores) / 4)
+    return weights / weights.sum()
+
+
+def least_risk(problem: Problem) -> float:
+    """Smaller risks are rounding."""
+    return (LEAST_SIGMA * response_scale(problem)) ** 2
+
+
 def _measure(cell: Cell) -> Point:
     """Estimate a cell's risk.
 
@@ -54,7 +83,7 @@ def _measure(cell: Cell) -> Point:
     errs the other way. Their geometric mean picks better than either.
     """
     problem = cell.target.problem
-    count, floor = observations(problem).number, (LEAST_SIGMA * response_scale(problem)) ** 2
+    count, floor = observations(problem).number, least_risk(problem)
     even = risk = max(cell.even_risk, floor)
     relative_se, guard = math.nan, 0.0
     if not is_tall(problem):
@@ -64,13 +93,12 @@ def _measure(cell: Cell) -> Point:
     if cell.folds:
         even = risk
     else:
-        risk = math.sqrt(risk * even)
-        # df varies by about √df, and so log(risk) by 2√df/(n − df). The least of many noisy
-        # values is too low, so each is raised by a quarter of that. Past saturation, the
-        # posterior's own spread smooths df, and the noise grows no further.
-        guard = math.sqrt(max(cell.df, 0)) / (2 * max(cell.residual_share, 1 - _SATURATED))
+        risk, guard = math.sqrt(risk * even), optimism(cell.df, count)
     return Point(
         cell=replace(cell, approximation=None),
+        coef=cell.coef,
+        converged=cell.approximation is None or cell.approximation.converged,
+        held_out=cell.quick_residuals if cell.folds else None,
         risk=risk,
         relative_se=relative_se,
         score=count * math.log(risk) + guard,
@@ -90,7 +118,7 @@ def _low_enough(points: list[Point], cell: Cell) -> bool:
     """Whether no λ below the last, which is `cell`'s, can matter."""
     problem, last = cell.target.problem, points[-1]
     count = observations(problem).number
-    exact = last.training_mse <= (LEAST_SIGMA * response_scale(problem)) ** 2
+    exact = last.training_mse <= least_risk(problem)
     if exact or is_saturated(cell, _EXHAUSTED):
         return True
     if len(points) < _PATIENCE:
@@ -125,9 +153,7 @@ class Search:
 
     @property
     def _weights(self) -> Array:
-        """Exponential weights on the risks, at the usual temperature of 4σ²."""
-        weights = np.exp((self._scores.min() - self._scores) / 4)
-        return weights / weights.sum()
+        return exponential_weights(self._scores)
 
     @property
     def _count(self) -> float:
@@ -135,12 +161,8 @@ class Search:
 
     @property
     def score(self) -> float:
-        """For comparing temperatures.
-
-        Equal leverages flatter a saturated fit more when it is cold, so its own are used in full.
-        """
-        flattery = [p.saturated * (self._count * math.log(p.risk) - p.trend) for p in self.points]
-        return float(self._weights @ (self._scores + flattery))
+        """For comparing temperatures."""
+        return float(self._weights @ (self._scores + [point.flattery for point in self.points]))
 
     @property
     def risk(self) -> float:

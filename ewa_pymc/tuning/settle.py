@@ -42,7 +42,7 @@ def _criterion(problem: Problem) -> str:
     )
 
 
-def _first_lam(problem: Problem) -> float | None:
+def first_lam(problem: Problem) -> float | None:
     """Where a search starts; None if the penalised columns have nothing to explain."""
     lam = largest_useful_lam(problem)
     return lam if lam * problem.factors.max() > _ROUNDING * response_scale(problem) else None
@@ -147,7 +147,7 @@ def settle(problem: Problem, lam: Any, temperature: Any, sigma: Any) -> Cell:
         how["lam"] = "The theorem's, 2σ√(2 log(p/δ)/n) with δ = 0.05."
     elif isinstance(lam, float):
         cell, how = _at_fixed_lam(problem, lam, temperatures, sigma)
-    elif (start := _first_lam(problem)) is not None:
+    elif (start := first_lam(problem)) is not None:
         cell, how = _at_chosen_lam(problem, start, lam, temperatures, sigma)
     else:
         noise = sigma or solve_cell(problem, 1.0, 0.0, None).target.sigma

@@ -1,0 +1,141 @@
+"""`average`: one predictor from the whole λ × T grid."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ewa_pymc.diagnostics.verdict import Diagnostics, warn_unless_ok
+from ewa_pymc.inputs import checks
+from ewa_pymc.inputs.data import Schema, read_data
+from ewa_pymc.problem.standardized import standardized
+from ewa_pymc.runtime.jit import Array
+from ewa_pymc.runtime.threads import serial_blas
+from ewa_pymc.tuning.blend import Blend, blend
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_NEGLIGIBLE = 0.01  # of the weight
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Average:
+    """A weighted average of aggregates. It is the mean of no one posterior, so it has no spread.
+
+    Attributes
+    ----------
+    coef : ndarray
+        In the user's units and column order.
+    intercept : float
+    sigma : float
+        The σ of every member.
+    members : pandas.DataFrame
+        Each member's ``temperature``, ``lam``, whether it is ``relaxed``, its ``df`` and its
+        ``weight``, heaviest first.
+    diagnostics : Diagnostics
+        The verdict; see ``diagnostics.ok``.
+    """
+
+    coef: Array
+    intercept: float
+    sigma: float
+    members: "pd.DataFrame"
+    diagnostics: Diagnostics
+    schema: Schema
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        """The columns' names."""
+        return self.schema.features
+
+    def predict(self, X: Any) -> Array:
+        """Predict the response for new rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, p)
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
+        return self.schema.encode(X) @ self.coef + self.intercept
+
+    def __repr__(self) -> str:
+        weights = self.members.pivot_table("weight", "temperature", "relaxed", "sum", fill_value=0)
+        table = weights.rename(index="{:.3g}".format).to_string(float_format="{:.2f}".format)
+        heading = f"An average of {len(self.members)} fits, with these weights:"
+        return "\n".join([heading, table, *self.diagnostics.reasons])
+
+
+def judge_blend(mixture: Blend) -> Diagnostics:
+    """It fails if members for which EP did not converge have weight."""
+    if (share := mixture.unconverged) < _NEGLIGIBLE:
+        return Diagnostics()
+    return Diagnostics(
+        (f"Expectation propagation did not converge for {share:.0%} of the weight.",)
+    )
+
+
+@serial_blas()
+def average(
+    X: Any,
+    y: Any,
+    *,
+    sigma: float | None = None,
+    standardize: bool = True,
+    fit_intercept: bool = True,
+    penalty_factor: Any = None,
+    sample_weight: Any = None,
+    groups: Any = None,
+) -> Average:
+    """Average the aggregate over λ and T, with exponential weights on the estimated risks.
+
+    Use it when prediction is the aim. Each cell of the grid enters as it is and *relaxed*, with
+    its shrinkage undone, which pays when a few large signals stand out. The cells come from
+    expectation propagation, so nothing is random.
+
+    Parameters
+    ----------
+    X, y
+        As in `fit`.
+    sigma : float, optional
+        One σ serves every cell, so that T means the same throughout. By default, that of `fit`.
+    standardize, fit_intercept, penalty_factor, sample_weight, groups
+        As in `fit`.
+
+    Returns
+    -------
+    Average
+
+    Warns
+    -----
+    ConvergenceWarning
+        If ``diagnostics.ok`` is False.
+
+    Examples
+    --------
+    >>> import ewa_pymc as ewa
+    >>> X, y, _ = ewa.simulate(50, 80, 3, seed=0)
+    >>> ewa.average(X, y).predict(X[:2]).shape
+    (2,)
+    """
+    import pandas as pd
+
+    sigma = None if sigma is None else checks.positive("sigma", sigma)
+    data = read_data(X, y, sample_weight, penalty_factor, groups)
+    problem = standardized(data, standardize=standardize, fit_intercept=fit_intercept)
+    mixture = blend(problem, sigma)
+    coef, diagnostics = problem.to_user(mixture.coef), judge_blend(mixture)
+    members = pd.DataFrame(mixture.members)[["temperature", "lam", "relaxed", "df"]]
+    members = members.assign(weight=mixture.weights).iloc[np.argsort(-mixture.weights)]
+    warn_unless_ok(diagnostics)
+    return Average(
+        coef=coef,
+        intercept=float(problem.y_mean - problem.x_mean @ coef),
+        sigma=mixture.sigma,
+        members=members.reset_index(drop=True),
+        diagnostics=diagnostics,
+        schema=data.schema,
+    )

@@ -1,0 +1,101 @@
+"""Exponential weights on the cells of the λ × T grid, and on their relaxed forms.
+
+One λ has to both select and shrink. Where a few large signals stand out, the λ that selects well
+shrinks them far too much. A *relaxed* cell is the line through it and its neighbour at the next
+larger λ, followed to λ = 0. On a stretch of the Lasso's path with one active set, that is least
+squares on those columns.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ewa_pymc.problem.standardized import Problem
+from ewa_pymc.runtime.jit import Array
+from ewa_pymc.tuning.observations import mean_square, observations
+from ewa_pymc.tuning.search import (
+    Point,
+    exponential_weights,
+    least_risk,
+    optimism,
+    search_lam,
+    unpenalised,
+)
+from ewa_pymc.tuning.settle import candidate_temperatures, first_lam, settle
+
+# Shrinkage pays for the Lasso's search among the columns, so df counts only those it keeps. Without
+# the shrinkage each is charged twice: a degree of freedom costs about 2 in n·log(risk).
+_SEARCH_COST = 2.0
+
+
+class Member(NamedTuple):
+    """One of the fits to average, with standardised coefficients."""
+
+    temperature: float
+    lam: float
+    relaxed: bool
+    df: float
+    score: float  # n·log(risk), with the guards against optimism
+    converged: bool
+    coef: Array
+
+
+def _member(problem: Problem, point: Point, above: Point) -> Member:
+    """`point`, relaxed along the line from `above` unless that is the same point."""
+    target, relaxed = point.cell.target, above is not point
+    reach = target.lam / (above.cell.target.lam - target.lam) if relaxed else 0.0
+    coef = point.coef + reach * (point.coef - above.coef)
+    spent = point.spent + reach * max(point.spent - above.spent, 0)
+    df, count = spent + unpenalised(problem), observations(problem).number
+    if point.held_out is not None and above.held_out is not None:
+        residuals = point.held_out + reach * (point.held_out - above.held_out)
+        risk, guard = mean_square(problem, residuals)[0], 0.0
+    else:
+        # One mean leverage: the rows' own add noise that differs from one T to the next.
+        risk = problem.rss(coef) / problem.n / max(1 - df / count, 1e-9) ** 2
+        guard = optimism(df, count) + 2 * point.flattery + relaxed * _SEARCH_COST * point.spent
+    score = count * math.log(max(risk, least_risk(problem))) + guard
+    converged = point.converged and above.converged
+    return Member(target.temperature, target.lam, relaxed, df, score, converged, coef)
+
+
+def _members(problem: Problem, points: list[Point]) -> Iterator[Member]:
+    for k, point in enumerate(points):
+        yield _member(problem, point, point)
+        if k and not point.saturated:
+            yield _member(problem, point, points[k - 1])
+
+
+class Blend(NamedTuple):
+    """The members and their weights, which sum to 1."""
+
+    members: list[Member]
+    weights: Array
+    sigma: float
+
+    @property
+    def coef(self) -> Array:
+        return self.weights @ np.array([member.coef for member in self.members])
+
+    @property
+    def unconverged(self) -> float:
+        """The weight on members for which EP did not converge."""
+        return float(self.weights @ [not member.converged for member in self.members])
+
+
+def blend(problem: Problem, sigma: float | None) -> Blend:
+    """Walk along λ at each temperature, all with one σ: by default, that of the default fit."""
+    if (start := first_lam(problem)) is None:  # nothing to explain, so all cells agree
+        cell = settle(problem, None, None, sigma)
+        target = cell.target
+        only = Member(target.temperature, target.lam, False, cell.df, 0.0, True, cell.coef)
+        return Blend([only], np.ones(1), target.sigma)
+    sigma = sigma or settle(problem, None, None, None).target.sigma
+    members = [
+        member
+        for temperature in candidate_temperatures(problem).tolist()
+        for member in _members(problem, search_lam(problem, start, temperature, sigma).points)
+    ]
+    return Blend(members, exponential_weights(np.array([m.score for m in members])), sigma)
