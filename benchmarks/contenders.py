@@ -177,7 +177,7 @@ def gibbs(name: str, case: Case) -> Outcome:
             rng = np.random.Generator(np.random.SFC64(seed))
             sampler(target.problem.columns, target.y, target.b, mode.copy(), draws[seed], thin, rng)
 
-        list(map_on_cores(chain, range(len(draws))))
+        map_on_cores(chain, range(len(draws)))
         return draws[:, length // 20 :]
 
     def outcome(length: int, thin: int) -> Outcome:

@@ -36,7 +36,7 @@ def _transported_gradient(case: Case) -> float:
     from ewa_pymc.transport.density import log_density
 
     transport = ewa.build_model(*case.arguments).ewa_origin.transport
-    arrays = transport.coefficient, transport.scale, *transport.scan
+    arrays = transport.arrays
     return _seconds_per_call(lambda z: log_density(z, *arrays), case.X.shape[1])
 
 

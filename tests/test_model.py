@@ -110,6 +110,18 @@ def test_ctrl_c_raises_instead_of_returning_a_partial_trace():
         ewa.sample(model, 10**5, progressbar=False, progress_callback=interrupt)
 
 
+def test_draws_through_another_transport_of_the_same_posterior_are_used():
+    model = ewa.build_model(X, Y, *SETTINGS)
+    idata = ewa.sample(model, seed=0, progressbar=False)
+    idata["posterior"]["z"] *= -1
+    plain = idata["posterior"]["beta"].mean(("chain", "draw"))
+    assert ewa.summarize(model, idata).coef == pytest.approx(plain)
+    lam, temperature, sigma = SETTINGS
+    for settings in ((1.2 * lam, temperature, sigma), (lam, 2 * temperature, sigma)):
+        with pytest.raises(ValueError, match="other settings"):
+            ewa.summarize(ewa.build_model(X, Y, *settings), idata)
+
+
 def test_draws_of_another_model_are_refused():
     idata = ewa.sample(ewa.build_model(X, Y, *SETTINGS), 10, progressbar=False)
     with pytest.raises(ValueError, match="other settings"):

@@ -6,6 +6,8 @@ from scipy.stats import norm
 from truth import by_quadrature, orthonormal, orthonormal_moments, regression, with_copies
 
 import ewa_pymc as ewa
+from ewa_pymc.runtime import threads
+from ewa_pymc.transport import leading
 
 SAMPLERS = ["nuts", "importance"]
 LEAST_ESS = 1500  # for squares and indicators, which NUTS mixes more slowly than means
@@ -135,3 +137,30 @@ def test_two_near_copies_match_their_tilted_ridge(method):
     result = fit(X, y, lam, temperature, method)
     assert result.sd[0] > 30 * np.sqrt(1 / precision[0, 0])
     assert abs(result.coef[0] - mean) < 4.5 * result.mcse[0] < 0.15 * result.sd[0]
+
+
+@pytest.mark.parametrize(("method", "seeds"), [("importance", 50), ("nuts", 20)])
+def test_leading_coordinates_get_the_exact_mean_and_an_honest_error(method, seeds, monkeypatch):
+    """Poor Laplace laws, so that the weights and the thinned Stein terms have work to do."""
+    monkeypatch.setattr(leading, "_STEEP_FROM", 2.0)
+    X, y = regression(20, 3, signals=1, rho=0.6)
+    settings = X, y, 0.9, 0.2
+    assert ewa.build_model(*settings, 1.0).ewa_origin.transport.scan.leading.size
+    mean, sd, positive = by_quadrature(*settings, 1.0)
+    fits = [fit(*settings, method, seed) for seed in range(seeds)]
+    errors = np.array([(each.coef - mean) / each.mcse for each in fits])
+    assert 0.5 < np.sqrt(np.mean(errors**2)) < 1.5
+    assert np.mean([each.mcse / sd for each in fits], axis=0).max() < 0.7 / np.sqrt(4000)
+    size = seeds * LEAST_ESS
+    assert np.mean([each.sd for each in fits], 0) == pytest.approx(sd, rel=4 * np.sqrt(2 / size))
+    shares = np.mean([each.prob_positive for each in fits], axis=0)
+    assert shares == pytest.approx(positive, abs=2 / np.sqrt(size))
+
+
+def test_importance_draws_do_not_depend_on_the_number_of_cores(monkeypatch):
+    settings = *regression(40, 300), 0.4, None, "importance"
+    threaded = fit(*settings)
+    monkeypatch.setattr(threads, "available_cores", lambda: 1)
+    alone = fit(*settings)
+    assert alone.coef.tolist() == threaded.coef.tolist()
+    assert alone.idata["posterior"].equals(threaded.idata["posterior"])

@@ -8,14 +8,14 @@ from truth import log_posterior, regression, with_copies
 
 from ewa_pymc.inputs.data import read_data
 from ewa_pymc.problem.standardized import standardized
-from ewa_pymc.transport.batch import Batch, write_draws
+from ewa_pymc.transport.batch import Batch, Writer
 from ewa_pymc.transport.build import transport_for_nuts
 from ewa_pymc.transport.density import log_density, pull, push
 from ewa_pymc.transport.scan import BUDGET, EXACT, STEEP, WALLED
 from ewa_pymc.tuning.cell import solve_cell
 
 PROBLEMS = {
-    "wide and cold": (*regression(20, 300), 0.4, 1 / 300),
+    "wide and cold": (*regression(40, 300), 0.4, 1 / 300),
     "wide and warm": (*regression(20, 70), 0.3, 1.0),
     "tall": (*regression(60, 9), 0.1, 0.1),
     "copies": (*with_copies(1e-3, groups=4, copies=4, n=40, p=45)[:2], 0.2, 0.005),
@@ -25,7 +25,7 @@ PROBLEMS = {
 def build(X, y, lam, temperature):
     cell = solve_cell(standardized(read_data(X, y)), lam, temperature, 1.0)
     transport = transport_for_nuts(cell.approximation)
-    return cell.target, transport, (transport.coefficient, transport.scale, *transport.scan)
+    return cell.target, transport, transport.arrays
 
 
 def differences(function, point, step=1e-5):
@@ -36,7 +36,9 @@ def differences(function, point, step=1e-5):
 def test_the_problems_here_reach_every_kind_of_step():
     scans = [build(*problem)[1].scan for problem in PROBLEMS.values()]
     assert {kind for scan in scans for kind in scan.kinds} == {EXACT, STEEP, WALLED, BUDGET}
-    assert len(scans[0].x) - len(scans[0].w) > 256  # more than one leading panel
+    assert len(scans[0].leading) > 200
+    assert scans[0].x.shape[1] < scans[0].leading.shape[1]  # the rows were rotated
+    assert scans[-1].leading.size  # beside walls
     assert np.bincount(scans[1].block_end)[33:].max() > 1
 
 
@@ -45,7 +47,7 @@ def test_density_is_the_literal_one_plus_the_log_jacobian(name):
     X, y, lam, temperature = PROBLEMS[name]
     X, y = (X - X.mean(0)) / X.std(0), y - y.mean()
     target, transport, arrays = build(X, y, lam, temperature)
-    start, gaps = np.zeros(transport.scan.x.shape[1]), []
+    start, gaps = np.zeros(transport.scan.leading.shape[1]), []
     for z in np.random.default_rng(0).standard_normal((3, X.shape[1])):
         theta, log_jacobian = push(z, start, *arrays)
         jacobian = differences(lambda point: push(point, start, *arrays)[0], z)
@@ -60,7 +62,7 @@ def test_gradients_match_finite_differences(name):
     _, transport, arrays = build(*PROBLEMS[name])
     rng = np.random.default_rng(1)
     z, cotangent = rng.standard_normal((2, PROBLEMS[name][0].shape[1]))
-    start = rng.standard_normal(transport.scan.x.shape[1])
+    start = rng.standard_normal(transport.scan.leading.shape[1])
     expected = differences(lambda point: log_density(point, *arrays)[0], z)
     np.testing.assert_allclose(log_density(z, *arrays)[1], expected, atol=1e-4, rtol=1e-4)
 
@@ -78,10 +80,11 @@ def test_gradients_match_finite_differences(name):
 def test_a_batch_maps_as_single_draws_do(name, dtype, tolerance):
     _, transport, arrays = build(*PROBLEMS[name])
     z = 1.3 * np.random.default_rng(2).standard_normal((50, PROBLEMS[name][0].shape[1]))
-    expected = np.array([push(row, np.zeros(transport.scan.x.shape[1]), *arrays)[0] for row in z])
+    expected = np.array(
+        [push(row, np.zeros(transport.scan.leading.shape[1]), *arrays)[0] for row in z]
+    )
     batch, found, rows = Batch(transport.astype(dtype), 64), np.empty_like(z), np.arange(50)
-    batch.replay(z)
-    write_draws(transport, batch.delta, rows, np.ones(z.shape[1]), found, rows)
+    Writer.of(transport, np.ones(z.shape[1])).write(batch.replay(z), rows, found, rows)
     assert (abs(found - expected) < tolerance * expected.std(axis=0)).all()
 
 

@@ -17,7 +17,8 @@ _LEAST_GROWTH = 16
 
 
 def _unpenalised_basis(problem: Problem) -> Array:
-    return np.linalg.qr(problem.columns[problem.factors == 0].T)[0]
+    free = problem.columns[problem.factors == 0].T
+    return np.linalg.qr(free)[0] if free.size else free
 
 
 def _project_out(basis: Array, rows: Array) -> Array:
@@ -77,8 +78,8 @@ def lasso(problem: Problem, lam: float, start: Array | None = None) -> Array:
             if breach.max() <= 0 or objective >= best:  # the second: only rounding is left
                 break
             best, active = objective, np.flatnonzero(coef)
-            entering = np.argsort(-breach)[: max(_LEAST_GROWTH, active.size)]
-            entering = entering[breach[entering] > 0]
+            entering = np.flatnonzero(breach > 0)
+            entering = entering[np.argsort(-breach[entering])[: max(_LEAST_GROWTH, active.size)]]
             signs[entering] = np.sign(scores[entering])
             working = np.concatenate([active, entering])
 

@@ -133,4 +133,4 @@ def chain_statistics(draws: Array) -> ChainStatistics:
         values = values.reshape(len(values), -1)
         return _statistics(values, np.argsort(values), place, scores, chains)
 
-    return ChainStatistics(*np.hstack(list(map_on_cores(of_chunk, range(0, count, _CHUNK)))))
+    return ChainStatistics(*np.hstack(map_on_cores(of_chunk, range(0, count, _CHUNK))))

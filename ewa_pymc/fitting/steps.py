@@ -10,16 +10,16 @@ from ewa_pymc.diagnostics.judge import judge
 from ewa_pymc.diagnostics.verdict import warn_unless_ok
 from ewa_pymc.fitting.assemble import assemble
 from ewa_pymc.fitting.methods import fit_from_chains
+from ewa_pymc.fitting.provenance import came_through
 from ewa_pymc.fitting.result import Fit
 from ewa_pymc.inputs import checks
 from ewa_pymc.inputs.data import read_data
 from ewa_pymc.problem.standardized import standardized
 from ewa_pymc.runtime.threads import serial_blas
-from ewa_pymc.sampling.draws import plan_run, user_units
+from ewa_pymc.sampling.draws import plan_run
 from ewa_pymc.sampling.estimate import Estimate
 from ewa_pymc.sampling.nuts import nuts_options, run_nutpie, sample_transported
 from ewa_pymc.transport.build import transport_for_nuts
-from ewa_pymc.transport.density import push
 from ewa_pymc.transport.layout import Transport
 from ewa_pymc.tuning.cell import Cell
 from ewa_pymc.tuning.settle import settle
@@ -192,23 +192,13 @@ def _plain_estimate(beta: "xr.DataArray") -> Estimate:
     return Estimate(draws.mean(axis=(0, 1)), sd, mcse, (draws > 0).mean(axis=(0, 1)))
 
 
-def _require_draws_of(model: "pm.Model", transport: Transport | None, idata: Any) -> None:
+def _require_beta(model: "pm.Model", idata: Any) -> None:
     posterior = getattr(idata, "children", {}).get("posterior", {})
     if "beta" not in posterior:
         raise ValueError("idata must be a DataTree whose posterior holds beta.")
-    cell = model.ewa_origin.cell
     features = tuple(posterior["beta"].indexes.get("feature", ()))
-    if features != cell.target.problem.data.schema.features:
+    if features != model.ewa_origin.cell.target.problem.data.schema.features:
         raise ValueError("idata holds other features than the model: it is from another model.")
-    if transport is not None and "z" in posterior:
-        first = posterior.to_dataset().isel(chain=0, draw=0)
-        z, start = np.array(first["z"]), np.zeros(transport.scan.x.shape[1])
-        theta = push(z, start, transport.coefficient, transport.scale, *transport.scan)[0]
-        found = first["beta"].to_numpy()[cell.target.problem.informative]
-        if (
-            (found / user_units(cell.target) - theta) ** 2 > 1e-4 * cell.approximation.variance
-        ).any():
-            raise ValueError("idata was drawn from another model, or at other settings.")
 
 
 @serial_blas()
@@ -235,8 +225,8 @@ def summarize(model: "pm.Model", idata: "xr.DataTree") -> Fit:
     if not hasattr(model, "ewa_origin"):
         raise ValueError("model must come from build_model.")
     cell, transport = model.ewa_origin.cell, _own_transport(model)
-    _require_draws_of(model, transport, idata)
-    if transport is not None and "z" in idata["posterior"]:
+    _require_beta(model, idata)
+    if transport is not None and came_through(transport, cell.approximation, idata["posterior"]):
         result = fit_from_chains(cell, transport, idata)
     else:
         estimate = _plain_estimate(idata["posterior"].to_dataset()["beta"])

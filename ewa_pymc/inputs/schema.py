@@ -70,6 +70,8 @@ class Schema:
         """The column that each feature comes from."""
         levels = dict(self.categories)
         names = self.columns or self.features
+        if not levels:
+            return names
         return tuple(name for name in names for _ in _feature_names(name, levels.get(name, ())))
 
     def encode(self, X: Any) -> Array:

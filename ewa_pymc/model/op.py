@@ -59,7 +59,7 @@ class Pull(Op):
 
 
 _VECTOR, _MATRIX, _INTEGERS = types.float64[::1], types.float64[:, ::1], types.int64[::1]
-_SCAN = types.StarArgTuple((_MATRIX,) * 4 + (_INTEGERS,) * 2)
+_SCAN = types.StarArgTuple((_MATRIX,) * 5 + (_INTEGERS,) * 2)
 _PUSH_ARGUMENTS = (_VECTOR, _VECTOR, _INTEGERS, _VECTOR, _SCAN)
 
 
@@ -74,6 +74,7 @@ def _packed(z: Any, start: Any, index: Any, scale: Any, scan: Any) -> Any:
         pack(scan[3]),
         pack(scan[4]),
         pack(scan[5]),
+        pack(scan[6]),
     )
     return pack(z), pack(start), pack(index), pack(scale), arrays
 
@@ -109,5 +110,5 @@ def transported(transport: Transport, z: Any, start: Any) -> list[Any]:
     `start` is how far the response lies from the one that the transport was built for.
     """
     # Constants: nutpie takes seconds to compile the unpacking of each shared variable.
-    arrays = map(pt.as_tensor, (start, transport.coefficient, transport.scale, *transport.scan))
+    arrays = map(pt.as_tensor, (start, *transport.arrays))
     return Push().make_node(z, *arrays).outputs

@@ -5,8 +5,9 @@ of them. One stray threaded dot product can so halve the speed of everything aft
 therefore run under `serial_blas`, and only large products get threads back.
 """
 
+import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import _GeneratorContextManager, contextmanager
 from functools import cache
@@ -71,9 +72,21 @@ def blas_threads_for(multiplications: float) -> _GeneratorContextManager[None]:
     return _blas_limit(available_cores() if multiplications > _WORTH_THREADS else 1)
 
 
-def map_on_cores[T, R](
-    function: Callable[[T], R], items: Iterable[T], cores: int | None = None
-) -> Iterator[R]:
-    """Yield ``function(item)`` in order, computed on threads. An interrupt drops what is queued."""
-    with serial_blas(), ThreadPoolExecutor(cores or available_cores()) as pool:
-        yield from pool.map(function, items)
+@cache
+def _pool() -> ThreadPoolExecutor:
+    """Kept, since starting threads takes as long as a small problem's draws."""
+    return ThreadPoolExecutor(available_cores(), "ewa_pymc")
+
+
+if hasattr(os, "register_at_fork"):  # a forked child has the pool, but not its threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def map_on_cores[T, R](function: Callable[[T], R], items: Collection[T]) -> list[R]:
+    """Each ``function(item)``, computed on threads. An interrupt drops what is queued.
+
+    `function` must not call this in turn: it would wait for the threads that it holds.
+    """
+    with serial_blas():
+        alone = min(len(items), available_cores()) == 1
+        return list(map(function, items) if alone else _pool().map(function, items))

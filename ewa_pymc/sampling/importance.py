@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -13,8 +12,9 @@ from ewa_pymc.runtime.jit import Array
 from ewa_pymc.runtime.progress import progress_bar
 from ewa_pymc.runtime.threads import map_on_cores, serial_blas
 from ewa_pymc.sampling.draws import Run, beta_draws, user_units
-from ewa_pymc.sampling.estimate import Estimate, Sums, batch_sums, estimate_from
-from ewa_pymc.transport.batch import Batch, write_draws
+from ewa_pymc.sampling.estimate import Estimate, estimate_from
+from ewa_pymc.sampling.sums import Sums
+from ewa_pymc.transport.batch import Batch, Deltas, Writer
 from ewa_pymc.transport.build import transport_for_weights
 from ewa_pymc.transport.layout import Transport
 
@@ -25,6 +25,7 @@ _BINS = 64
 _BIN_WIDTH = 32
 _PATIENCE = 100  # give up after this many draws for each effective one asked for
 _LEAST_ROUND = 4096
+_TASK = 2**18  # numbers to write that are worth a thread
 
 
 class Weighted(NamedTuple):
@@ -35,42 +36,48 @@ class Weighted(NamedTuple):
     draws: Array  # in the user's units, informative columns only
 
 
-class _Scanned(NamedTuple):
-    log_weights: Array
-    sums: Sums  # with weights relative to the batch's largest
-    delta: Array | None
-
-
 def effective_size(log_weights: Array) -> float:
     """(Σw)²/Σw²."""
     weights = np.exp(log_weights - log_weights.max())
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
-def _batch_size(transport: Transport) -> int:
-    """Wide enough to amortise Python on small problems."""
-    return (
-        512
-        if len(transport.coefficient) <= 128
-        else 256
-        if len(transport.coefficient) <= 512
-        else 128
-    )
+class _Streams:
+    """Batches dealt in turn to streams, each with bins of its own, so that threads never meet."""
 
+    def __init__(self, transport: Transport, key: np.uint64) -> None:
+        width = len(transport.coefficient)
+        # Wide enough to amortise Python on small problems.
+        self.size = 128 * (1 + (width <= 512)) * (1 + (width <= 128))
+        self.batch, self.key, self.batches = Batch(transport, self.size), key, 0
+        bins = self.size // _BIN_WIDTH
+        self._sums = [Sums.zeros(bins, width) for _ in range(_BINS // bins)]
 
-def _scan_batch(batch: Batch, keep: bool, seed: np.random.SeedSequence) -> _Scanned:
-    log_weights = batch.draw(np.random.Generator(np.random.SFC64(seed)))
-    weights = np.exp(log_weights - log_weights.max())
-    sums = batch_sums(batch, weights, len(weights) // _BIN_WIDTH)
-    return _Scanned(log_weights, sums, batch.delta.copy() if keep else None)
+    def draw(self, count: int, keep: Deltas | None) -> Array:
+        """The log weights of `count` more batches."""
+        first, streams = self.batches, len(self._sums)
+        log_weights = np.empty((count, self.size))
+
+        def run(start: int) -> None:
+            for k in range(start, count, streams):
+                place = None if keep is None else (keep.steps[k], keep.leading[k])
+                log_weights[k] = self.batch.draw(self.key, first + k, place)
+                self._sums[(first + k) % streams].add(self.batch, log_weights[k])
+
+        map_on_cores(run, range(min(count, streams)))
+        self.batches += count
+        return log_weights.reshape(-1)
+
+    @property
+    def sums(self) -> Sums:
+        return Sums.joined(self._sums[: self.batches])
 
 
 def _resample(
-    transport: Transport,
-    deltas: list[Array],
+    writer: Writer,
+    deltas: Deltas,
     weights: Array,
     share: float,
-    units: Array,
     out: Array,
     rng: np.random.Generator,
 ) -> None:
@@ -78,12 +85,11 @@ def _resample(
     count = min(int(share * len(out) + rng.random()), len(out))
     rows, cumulative = rng.permutation(len(out))[:count], np.cumsum(weights)
     chosen = np.searchsorted(cumulative, (np.arange(count) + rng.random()) / count * cumulative[-1])
-    source, column = np.divmod(chosen, deltas[0].shape[1])
 
-    def write(k: int) -> None:
-        write_draws(transport, deltas[k], column[source == k], units, out, rows[source == k])
+    def write(part: Array) -> None:
+        writer.write(deltas, chosen[part], out, rows[part])
 
-    list(map_on_cores(write, np.unique(source)))
+    map_on_cores(write, np.array_split(np.arange(count), 1 + count * out.shape[1] // _TASK))
 
 
 @serial_blas()
@@ -100,44 +106,34 @@ def importance_sample(
     """Draw until the weights' effective size is `wanted`, and resample `keep` of the draws.
 
     While `trusted` rejects the log weights, the goal is doubled, up to three times.
-    Each batch has its own seed, so the result does not depend on the number of cores.
+    The result does not depend on the number of cores.
     """
     transport = transport_for_weights(approximation)
-    size, units = _batch_size(transport), user_units(approximation.target)
-    scan_batch = partial(_scan_batch, Batch(transport, size), keep > 0)
-    seeds = np.random.SeedSequence(int(rng.integers(2**63)))
+    streams = _Streams(transport, rng.integers(2**64, dtype=np.uint64))
+    size, writer = streams.size, Writer.of(transport, user_units(approximation.target))
     most_draws, last_goal = most_draws or _PATIENCE * wanted, 8 * wanted
-    sums, kept = Sums.zeros(_BINS, len(transport.coefficient)), np.empty((keep, len(units)))
-    batches: list[Array] = []
-    effective, efficiency, peak = 0.0, 0.98, -np.inf
+    # A round's draws stay in memory until they are resampled.
+    round_batches = math.ceil(max(1.05 * keep, _LEAST_ROUND) / size)
+    deltas = Deltas.empty(transport.scan, round_batches, size) if keep else None
+    kept, log_weights = np.empty((keep, len(writer.scale))), np.empty(0)
+    effective, efficiency = 0.0, 0.98
 
     with progress_bar("Importance draws", wanted, progressbar) as advance:
-        while effective < wanted and (drawn := len(batches) * size) < most_draws:
-            # A round's draws stay in memory until they are resampled.
-            round_size = min((wanted - effective) / efficiency, max(1.05 * keep, _LEAST_ROUND))
-            count = math.ceil(min(round_size, most_draws - drawn) / size)
-            deltas = []
-            for scanned in map_on_cores(scan_batch, seeds.spawn(count)):
-                largest = scanned.log_weights.max()
-                if largest > peak:
-                    for total in sums:
-                        total *= math.exp(peak - largest - 5)
-                    peak = largest + 5  # with room to spare, so that this is seldom needed
-                sums.add(scanned.sums, len(batches) * size // _BIN_WIDTH, math.exp(largest - peak))
-                batches.append(scanned.log_weights)
-                deltas += [] if scanned.delta is None else [scanned.delta]
-                advance(effective + (len(batches) * size - drawn) * efficiency)
-            log_weights = np.concatenate(batches)
+        while effective < wanted and (drawn := len(log_weights)) < most_draws:
+            needed = min((wanted - effective) / efficiency, most_draws - drawn)
+            count = min(math.ceil(needed / size), round_batches)
+            log_weights = np.append(log_weights, streams.draw(count, deltas))
             effective = effective_size(log_weights)
             efficiency = 0.98 * effective / len(log_weights)
             if trusted and wanted <= effective < last_goal and not trusted(log_weights):
                 wanted = min(2 * int(effective), last_goal)
-            if keep:
-                weights = np.exp(log_weights - peak)
+            if deltas is not None:
+                weights = np.exp(log_weights - log_weights.max())
                 share = weights[drawn:].sum() / weights.sum()
-                _resample(transport, deltas, weights[drawn:], share, units, kept, rng)
+                _resample(writer, deltas, weights[drawn:], share, kept, rng)
+            advance(effective)
 
-    estimate = estimate_from(transport, sums, effective, correct=True)
+    estimate = estimate_from(transport, streams.sums, effective, correct=True)
     return Weighted(estimate, log_weights - log_weights.max(), kept)
 
 

@@ -21,17 +21,18 @@ _DIVERGED = 4  # nutpie takes a positive status for a divergence, and a negative
 @numba.cfunc(int64(uint64, _DOUBLES, _DOUBLES, _DOUBLES, _ADDRESSES), cache=True)
 def _logp(size: int, z: Any, gradient: Any, value: Any, at: Any) -> int:
     """`at` holds the addresses of the arrays that `native_model` lists."""
-    steps, later, rows = carray(at[0], 3, np.int64)
+    leading, all_rows, steps, rows = carray(at[0], 4, np.int64)
     value[0], found = log_density(
         carray(z, size),
-        carray(at[1], steps, np.int64),
-        carray(at[2], steps, np.float64),
-        carray(at[3], (steps, rows), np.float64),
-        carray(at[4], (later, rows), np.float64),
-        carray(at[5], (later, PANEL), np.float64),
-        carray(at[6], (LAW_ROWS, steps), np.float64),
-        carray(at[7], steps, np.int64),
+        carray(at[1], steps + leading, np.int64),
+        carray(at[2], steps + leading, np.float64),
+        carray(at[3], (leading, all_rows), np.float64),
+        carray(at[4], (steps, rows), np.float64),
+        carray(at[5], (steps, rows), np.float64),
+        carray(at[6], (steps, PANEL), np.float64),
+        carray(at[7], (LAW_ROWS, steps + leading), np.float64),
         carray(at[8], steps, np.int64),
+        carray(at[9], steps, np.int64),
     )
     finite = np.isfinite(value[0])
     for j in range(size):
@@ -50,7 +51,7 @@ def _record(size: int, _size: int, z: Any, out: Any, _at: Any) -> int:
 def native_model(transport: Transport, names: list[str]) -> CompiledPyMCModel:
     """A model of `z`, with a coordinate for each name."""
     scan, size = transport.scan, len(names)
-    listed = (np.array([len(scan.x), *scan.w.shape]), transport.coefficient, transport.scale, *scan)
+    listed = (np.array([*scan.leading.shape, *scan.x.shape]), *transport.arrays)
     arrays = [np.ascontiguousarray(a, np.int64 if a.dtype.kind == "i" else float) for a in listed]
     return CompiledPyMCModel(
         dims={"z": ("coordinate",)},

@@ -10,8 +10,9 @@ from ewa_pymc.inputs.limits import require_memory
 from ewa_pymc.runtime.jit import Array
 from ewa_pymc.runtime.threads import available_cores, map_on_cores, serial_blas
 from ewa_pymc.sampling.draws import Run, beta_draws, user_units
-from ewa_pymc.sampling.estimate import Estimate, Sums, batch_sums, estimate_from
-from ewa_pymc.transport.batch import Batch, write_draws
+from ewa_pymc.sampling.estimate import Estimate, estimate_from
+from ewa_pymc.sampling.sums import Sums
+from ewa_pymc.transport.batch import Batch, Writer
 from ewa_pymc.transport.build import batch_precision
 from ewa_pymc.transport.layout import Transport
 
@@ -94,14 +95,14 @@ def sample_transported(
     idata = run_nutpie(native_model(transport, names), run, tune, options)
 
     z = idata["posterior"]["z"].to_numpy().reshape(-1, len(names))
-    batch, beta, units = _replayer(approximation, transport), np.empty_like(z), user_units(target)
+    batch, beta = _replayer(approximation, transport), np.empty_like(z)
+    writer = Writer.of(transport, user_units(target))
 
     def write(low: int) -> None:
         rows = np.arange(low, min(low + _BATCH, len(z)))
-        batch.replay(z[low : low + _BATCH])
-        write_draws(transport, batch.delta, rows - low, units, beta, rows)
+        writer.write(batch.replay(z[low : low + _BATCH]), rows - low, beta, rows)
 
-    list(map_on_cores(write, range(0, len(z), _BATCH)))
+    map_on_cores(write, range(0, len(z), _BATCH))
     idata["posterior"] = idata["posterior"].to_dataset().assign(beta=beta_draws(target, beta, run))
     return idata
 
@@ -114,12 +115,13 @@ def estimate_from_chains(
     batch, starts = _replayer(approximation, transport), range(0, len(z), _BATCH)
     bins_per_batch = 1 if len(starts) >= 32 else 4
 
-    def scan(low: int) -> Sums:
-        batch.replay(z[low : low + _BATCH])
-        return batch_sums(batch, (low + np.arange(_BATCH) < len(z)).astype(float), bins_per_batch)
+    def scan(stretch: Array) -> Sums:
+        sums = Sums.zeros(bins_per_batch, len(transport.coefficient))
+        for low in stretch:
+            batch.replay(z[low : low + _BATCH])
+            sums.add(batch, np.where(low + np.arange(_BATCH) < len(z), 0.0, -np.inf))
+        return sums
 
-    sums = Sums.zeros(min(len(starts) * bins_per_batch, 128), len(transport.coefficient))
-    for k, part in enumerate(map_on_cores(scan, starts)):
-        sums.add(part, k * len(sums.weight) // len(starts))
+    sums = Sums.joined(map_on_cores(scan, np.array_split(starts, min(len(starts), 128))))
     with serial_blas():
         return estimate_from(transport, sums, len(z), correct=correct)

@@ -1,7 +1,5 @@
 """Choose the scan's order, and build the transport that each sampler wants."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from ewa_pymc.approximation.ep import Approximation
@@ -9,24 +7,29 @@ from ewa_pymc.runtime.jit import Array
 from ewa_pymc.runtime.threads import serial_blas
 from ewa_pymc.transport.batch import Batch
 from ewa_pymc.transport.conditionals import Conditionals, conditionals
-from ewa_pymc.transport.layout import Neglect, Transport, lay_out
+from ewa_pymc.transport.layout import Transport, lay_out, led_by
+from ewa_pymc.transport.leading import Split, split
+from ewa_pymc.transport.scan import RESPONSE, SCORE, WALLED
 from ewa_pymc.transport.walls import Cliffs, find_cliffs
 
 # Importance weights pay for all that is left out; NUTS only for the worst of it.
-_FOR_WEIGHTS = Neglect(leading=0.03, block=0.0)
-_FOR_NUTS = Neglect(leading=0.2, block=0.01)
+_LEADING_FOR_WEIGHTS = 0.03
+_LEADING_FOR_NUTS = 0.2
+_BLOCK_FOR_NUTS = 0.01
 _PILOT_DRAWS = 256
 _GOOD_ENOUGH = 0.06  # variance of the log weight
 
 
-def _orders(approximation: Approximation) -> Iterator[Array]:
-    """When cold, the widest coordinates are nearly Gaussian, and do best last. When warm they are
-    not, and do best first, where their exponential tails are drawn exactly."""
+def _orders(approximation: Approximation) -> list[Array]:
+    """Keys to sort by.
+
+    When cold, the widest coordinates are nearly Gaussian, and do best last. When warm they are
+    not, and do best first, where their exponential tails are drawn exactly.
+    """
     site = approximation.site_precision
     firmness = site / approximation.a
     cold, warm = [-site], [firmness * site, site]
-    for key in cold + warm if firmness.min() < 1e-3 else warm + cold:
-        yield np.argsort(key, kind="stable")
+    return cold + warm if firmness.min() < 1e-3 else warm + cold
 
 
 def batch_precision(approximation: Approximation) -> type:
@@ -35,20 +38,29 @@ def batch_precision(approximation: Approximation) -> type:
     return np.float32 if largest * np.sqrt(approximation.target.problem.n) < 3e3 else np.float64
 
 
-def _roughness(transport: Transport) -> float:
-    """The variance of a pilot's log weights. A vanished weight costs one draw, however small."""
-    log_weights = Batch(transport, _PILOT_DRAWS).draw(np.random.default_rng(0))
-    return float(np.var(np.maximum(log_weights - np.median(log_weights), -2)))
+def _pilot(transport: Transport) -> tuple[float, Transport]:
+    """The variance of some draws' log weights, and the transport with its walls' slopes measured.
+
+    A vanished weight costs one draw, however small it is.
+    """
+    batch = Batch(transport, _PILOT_DRAWS)
+    log_weights = batch.draw(np.uint64(0), 0)
+    roughness = float(np.var(np.maximum(log_weights - np.median(log_weights), -2)))
+    walled = np.flatnonzero(transport.scan.kinds == WALLED)
+    gain, innovation = transport.gain.copy(), transport.innovation.copy()
+    gain[walled] = batch.tape[RESPONSE, walled].mean(axis=1)  # also δ's covariance with its score
+    innovation[walled] = gain[walled] / np.mean(batch.tape[SCORE, walled] ** 2, axis=1)
+    return roughness, transport._replace(gain=gain, innovation=innovation)
 
 
-@serial_blas()
-def _best_order(approximation: Approximation) -> tuple[Conditionals, Cliffs, Transport]:
+def _best_order(
+    approximation: Approximation, parts: Split
+) -> tuple[Conditionals, Cliffs, Transport]:
     best, least = None, np.inf
-    for order in _orders(approximation):
-        steps = conditionals(approximation, order)
-        cliffs = find_cliffs(steps)
-        transport = lay_out(steps, cliffs, _FOR_WEIGHTS, batch_precision(approximation))
-        roughness = _roughness(transport)
+    for key in _orders(approximation):
+        steps = conditionals(approximation, parts, key)
+        cliffs = find_cliffs(steps, parts.leading)
+        roughness, transport = _pilot(lay_out(steps, cliffs, 0.0, batch_precision(approximation)))
         if best is None or roughness < least:
             best, least = (steps, cliffs, transport), roughness
         if least < _GOOD_ENOUGH:
@@ -57,17 +69,20 @@ def _best_order(approximation: Approximation) -> tuple[Conditionals, Cliffs, Tra
     return best
 
 
+@serial_blas()
 def transport_for_weights(approximation: Approximation) -> Transport:
     """The transport for batches of independent draws."""
-    return _best_order(approximation)[2]
+    parts = split(approximation, _LEADING_FOR_WEIGHTS, batch_precision(approximation))
+    return led_by(parts.leading, *_best_order(approximation, parts)[1:])
 
 
+@serial_blas()
 def transport_for_nuts(approximation: Approximation, *, offset: bool = False) -> Transport:
     """The transport for one draw and its gradient at a time.
 
     With an `offset` the first residual is not zero, so no coordinate may ignore it.
     """
-    steps, cliffs, _ = _best_order(approximation)
-    return lay_out(
-        steps, cliffs, _FOR_NUTS._replace(leading=-1) if offset else _FOR_NUTS, np.float64
-    )
+    parts = split(approximation, 0.0 if offset else _LEADING_FOR_NUTS, np.float64)
+    steps, cliffs, piloted = _best_order(approximation, parts)
+    scan = lay_out(steps, cliffs, _BLOCK_FOR_NUTS, np.float64).scan
+    return led_by(parts.leading, cliffs, piloted._replace(scan=scan))

@@ -8,6 +8,7 @@ from ewa_pymc.approximation.ep import Approximation
 from ewa_pymc.approximation.gaussian import LEAST_CAVITY
 from ewa_pymc.runtime.jit import Array, summing_kernel
 from ewa_pymc.runtime.threads import blas_threads_for
+from ewa_pymc.transport.leading import Split, keeps_sign
 
 _PANEL = 32
 
@@ -50,11 +51,13 @@ def _eliminate(x: Array, w: Array, precision: Array, a: Array) -> None:
                     w[k, i] -= overlap * w[j, i]
 
 
-def conditionals(approximation: Approximation, order: Array) -> Conditionals:
-    """One backward pass: w_j = Λx_j, where Λ = (I + Σ_{k>j} x_k x_kᵀ/π_k)⁻¹."""
+def conditionals(approximation: Approximation, split: Split, key: Array) -> Conditionals:
+    """One backward pass over the rest, by rising `key`: w_j = (I + Σ_{k>j} x_k x_kᵀ/π_k)⁻¹x_j."""
+    ranks = np.argsort(key[split.rest], kind="stable")
+    order = split.rest[ranks]
     target, gaussian = approximation.target, approximation.gaussian
     signs = np.where(gaussian.mean[order] < 0, -1.0, 1.0)
-    x = target.problem.columns[order]
+    x = split.columns[ranks]
     x *= signs[:, None]
     precision = approximation.site_precision[order]
     w, a, remaining = np.empty_like(x), np.empty(len(x)), np.eye(x.shape[1])
@@ -80,5 +83,5 @@ def conditionals(approximation: Approximation, order: Array) -> Conditionals:
         rate_minus=b + scores,
         gain=1 / (a + precision),
         shift_variance=shift_variance,
-        keeps_sign=(abs(approximation.prob_positive[order] - 0.5) > 0.4) & (b > 0),
+        keeps_sign=keeps_sign(approximation)[order],
     )

@@ -8,11 +8,13 @@ import math
 import numpy as np
 
 from ewa_pymc.law.elementary import exp
+from ewa_pymc.law.laplace import laplace_draw, laplace_slope
 from ewa_pymc.law.normal_tail import LOG_SQRT_2PI, signed_tail
 from ewa_pymc.runtime.jit import Array, kernel
 from ewa_pymc.transport.scan import (
     CENTRE,
     DELTA,
+    NEGATIVE,
     OWN,
     PULL,
     RATE_MINUS,
@@ -21,6 +23,7 @@ from ewa_pymc.transport.scan import (
     TAPE_ROWS,
     Scan,
     forward,
+    record,
     reverse,
 )
 
@@ -38,13 +41,37 @@ def tails_of(z: Array) -> Array:
 
 
 @kernel
+def _forward(scan: Scan, tails: Array, residual: Array, tape: Array) -> None:
+    """`forward`, after the leading coordinates."""
+    steps, rows = scan.x.shape
+    negative, centre = scan.laws[NEGATIVE, steps:], scan.laws[CENTRE, steps:]
+    up, down, tail = scan.laws[RATE_PLUS, steps:], scan.laws[RATE_MINUS, steps:], tails[steps:]
+    delta, own, pull = tape[DELTA, steps:], tape[OWN, steps:], tape[PULL, steps:]
+    for j in range(tail.size):
+        u, log_f = laplace_draw(negative[j], tail[j])
+        draw = u, log_f, laplace_slope(negative[j], u), 0.0, 0.0
+        delta[j], own[j], pull[j], _, _ = record(draw, centre[j], up[j], down[j])
+    residual -= np.dot(delta, scan.leading)
+    forward(scan, tails, residual[:rows], tape)
+
+
+@kernel
+def _reverse(scan: Scan, adjoint: Array, tape: Array) -> None:
+    """`reverse`, and on through the leading coordinates."""
+    steps, rows = scan.x.shape
+    reverse(scan, adjoint[:rows], tape)
+    pull = tape[PULL, steps:]
+    pull += np.dot(scan.leading, adjoint)
+
+
+@kernel
 def _run(scan: Scan, index: Array, scale: Array, z: Array, residual: Array) -> tuple:
     """Scan z. Return each step's z, the tape, each step's u and rate, and Σ OWN + log φ(z)."""
     size = len(index)
     steps, tape = np.empty(size), np.empty((TAPE_ROWS, size))
     for j in range(size):
         steps[j] = z[index[j]] if scale[j] > 0 else -z[index[j]]
-    forward(scan, tails_of(steps), residual, tape)
+    _forward(scan, tails_of(steps), residual, tape)
     u, rates = np.empty(size), np.empty(size)
     total, largest = -z.size * LOG_SQRT_2PI, 0.0
     for j in range(size):
@@ -75,10 +102,10 @@ def _to_z(index: Array, scale: Array, run: tuple, weight: float, z: Array) -> Ar
 def log_density(z: Array, index: Array, scale: Array, *arrays: Array) -> tuple[float, Array]:
     """The posterior's log density in z, up to a constant, and its gradient."""
     scan = Scan(*arrays)
-    residual = np.zeros(scan.x.shape[1])
+    residual = np.zeros(scan.leading.shape[1])
     run = _run(scan, index, scale, z, residual)
     value = run[4] - 0.5 * np.dot(residual, residual)
-    reverse(scan, residual, run[1])
+    _reverse(scan, residual, run[1])
     return value, _to_z(index, scale, run, 1.0, z)
 
 
@@ -110,7 +137,7 @@ def pull(
     tape, rates = run[1], run[3]
     for j in range(len(index)):
         tape[PULL, j] = weight * (tape[PULL, j] + rates[j]) + by_coefficient[index[j]] * scale[j]
-        tape[SCORE, j] *= weight
+    tape[SCORE, : len(scan.x)] *= weight
     adjoint = np.zeros(start.size)
-    reverse(scan, adjoint, tape)
+    _reverse(scan, adjoint, tape)
     return _to_z(index, scale, run, weight, z), -adjoint

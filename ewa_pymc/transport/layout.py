@@ -1,7 +1,7 @@
 """Lay conditionals and walls out as the arrays that the scan reads.
 
 Any layout is an exact change of variables. Leaving out weak dependence costs a little sampling
-efficiency, and saves the products with w or lets one draw's coordinates vectorise.
+efficiency, and lets one draw's coordinates vectorise.
 """
 
 from typing import NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 
 from ewa_pymc.runtime.jit import Array
 from ewa_pymc.transport.conditionals import Conditionals
+from ewa_pymc.transport.leading import Leading
 from ewa_pymc.transport.scan import BUDGET, EXACT, PANEL, STEEP, WALLED, Scan
 from ewa_pymc.transport.walls import Cliffs, Wall
 
@@ -18,31 +19,33 @@ _ONSET = 0.5  # softnesses before a wall at which draws begin to leak past it
 _FLAT = 0.3  # a budget's length, in sds of the law that stands in for a flat one
 
 
-class Neglect(NamedTuple):
-    """How much dependence a layout may leave out, as sums of squared partial correlations."""
-
-    leading: float  # among all the leading coordinates
-    block: float  # between one coordinate and the rest of its block
-
-
 class Transport(NamedTuple):
-    """A scan, and how its steps map to coefficients: θ[coefficient] = scale·(centre + δ)."""
+    """A scan, and how it maps to coefficients: θ[coefficient] = scale·(centre + δ).
+
+    Arrays list the scan's steps, then the leading coordinates.
+    """
 
     scan: Scan
     coefficient: Array
     scale: Array  # 0 in a BUDGET step
-    gain: Array  # EP's ∂δ/∂shift
+    gain: Array  # EP's ∂δ/∂shift, of the steps alone
     sharpness: Array
+    innovation: Array  # the slope of δ on its own score, of the steps alone
 
     def by_coefficient(self, values: Array) -> Array:
         """Per-step `values`, along the first axis, in the coefficients' order."""
         drawn = np.flatnonzero(self.scale)
         return values[drawn[np.argsort(self.coefficient[drawn])]]
 
+    @property
+    def arrays(self) -> tuple[Array, ...]:
+        """The last arguments of the kernels in `density`."""
+        return self.coefficient, self.scale, *self.scan
+
     def astype(self, dtype: type) -> "Transport":
         """The same map, with matrices of another precision."""
-        x, w, coupling = (np.asarray(matrix, np.dtype(dtype)) for matrix in self.scan[:3])
-        return self._replace(scan=self.scan._replace(x=x, w=w, coupling=coupling))
+        matrices = (np.asarray(matrix, np.dtype(dtype)) for matrix in self.scan[:4])
+        return self._replace(scan=Scan._make([*matrices, *self.scan[4:]]))
 
 
 def _flatten_copies(steps: Conditionals, walls: list[Wall]) -> tuple[Array, Array, Array]:
@@ -89,8 +92,11 @@ def _block_sizes(coupling: Array, variance: Array, kinds: Array, tolerance: floa
     return sizes[: len(kinds)]
 
 
-def lay_out(steps: Conditionals, cliffs: Cliffs, neglect: Neglect, dtype: type) -> Transport:
-    """The transport for these conditionals, with matrices of type `dtype`."""
+def lay_out(steps: Conditionals, cliffs: Cliffs, neglect: float, dtype: type) -> Transport:
+    """The transport of the scan's steps alone, with matrices of type `dtype`.
+
+    A step may ignore others of its block, up to a sum of squared partial correlations of `neglect`.
+    """
     walls = cliffs.walls
     a, drift, follows = _flatten_copies(steps, walls)
     scale = 1 / np.sqrt(a)
@@ -101,17 +107,13 @@ def lay_out(steps: Conditionals, cliffs: Cliffs, neglect: Neglect, dtype: type) 
     walled = np.array([wall.position for wall in walls], int)
     kinds[walled] = WALLED
 
-    dependence = np.cumsum(steps.shift_variance * steps.gain)
-    leading = int(np.min(walled, initial=np.searchsorted(dependence, neglect.leading)))
-    leading -= leading % 4  # whole vectors
-
     # Each walled step is taken twice; the first becomes its budget.
     source = np.sort(np.concatenate([np.arange(len(a)), walled]))
     budgets = walled + np.arange(len(walls))
     x = np.multiply(steps.x, scale[:, None], dtype=dtype)
-    w = np.multiply(steps.w[leading:], (scale * follows)[leading:, None], dtype=dtype)
+    w = np.multiply(steps.w, (scale * follows)[:, None], dtype=dtype)
     if walls:
-        x, w = x[source], w[source[leading:] - leading]
+        x, w = x[source], w[source]
     laws, kinds, gain = laws[:, source], kinds[source], (steps.gain * a)[source]
     signed_scale = (steps.signs * scale)[source]
     for step, wall in zip(budgets, walls, strict=True):
@@ -123,20 +125,28 @@ def lay_out(steps: Conditionals, cliffs: Cliffs, neglect: Neglect, dtype: type) 
             _ONSET * wall.softness / wall.mean,
             0,
         )
-        x[step], w[step - leading] = 0, wall.w / unit
+        x[step], w[step] = 0, wall.w / unit
     kinds[budgets], gain[budgets], signed_scale[budgets] = BUDGET, 0, 0
 
-    coupling = _panel_coupling(x[leading:], w)
+    coupling = _panel_coupling(x, w)
     # Marginal variances: a coordinate that is pinned given the earlier ones may still move far.
     variance = gain * (1 + steps.shift_variance * steps.gain)[source]
-    sizes = _block_sizes(coupling, variance[leading:], kinds[leading:], neglect.block)
-    position = np.arange(len(x))
-    block_end = np.concatenate(
-        [
-            np.minimum((position[:leading] // PANEL + 1) * PANEL, leading),
-            np.minimum(leading + (position[: len(w)] // sizes + 1) * sizes, len(x)),
-        ]
-    )
+    sizes = _block_sizes(coupling, variance, kinds, neglect)
+    block_end = np.minimum((np.arange(len(x)) // sizes + 1) * sizes, len(x))
     kinds[np.isin(block_end, block_end[kinds == EXACT])] = EXACT
-    scan = Scan(x, w, coupling, np.ascontiguousarray(laws), kinds, block_end)
-    return Transport(scan, steps.order[source], signed_scale, gain, cliffs.sharpness[source])
+    scan = Scan(np.empty((0, x.shape[1]), dtype), x, w, coupling, laws.copy(), kinds, block_end)
+    sharpness = cliffs.sharpness[source]
+    return Transport(scan, steps.order[source], signed_scale, gain, sharpness, np.ones(len(x)))
+
+
+def led_by(leading: Leading, cliffs: Cliffs, transport: Transport) -> Transport:
+    """The whole transport, from that of the scan alone."""
+    unused = np.zeros(len(leading.x))
+    laws = [leading.negative, unused, leading.centre, leading.rate_plus, leading.rate_minus]
+    scan, steps = transport.scan, len(cliffs.sharpness) - len(leading.x)
+    return transport._replace(
+        scan=scan._replace(leading=leading.x, laws=np.hstack([scan.laws, laws])),
+        coefficient=np.append(transport.coefficient, leading.coefficient),
+        scale=np.append(transport.scale, leading.scale),
+        sharpness=np.append(transport.sharpness, cliffs.sharpness[steps:]),
+    )

@@ -2,7 +2,8 @@
 
 Coordinates are in scan order, in units in which each law has a = 1, and measured from EP's mean:
 δ_j = u_j − centre_j. The scan keeps the residual r = −Σ δ_j x_j and shifts law j's m by w_jᵀr.
-It works a panel at a time, so that BLAS does the sums over rows.
+It works a panel at a time, so that BLAS does the sums over rows. The leading coordinates reach it
+only through the first residual.
 
 Every kernel takes one draw (vectors), and then vectorises over the coordinates of a block, or a
 batch (a column for each draw), and then vectorises over the draws.
@@ -17,7 +18,6 @@ from ewa_pymc.law.walled import walled_draw
 from ewa_pymc.runtime.jit import Array, inlined, kernel
 
 PANEL = 32
-_LEADING_PANEL = 8 * PANEL
 
 # Kinds of step. A BUDGET step draws nothing: it reads the wall for the WALLED step after it.
 EXACT, STEEP, WALLED, BUDGET = range(4)
@@ -25,6 +25,7 @@ EXACT, STEEP, WALLED, BUDGET = range(4)
 LAW_ROWS = 5
 T_PLUS, T_MINUS, CENTRE, RATE_PLUS, RATE_MINUS = range(LAW_ROWS)
 MEAN_BUDGET, SOFTNESS, POWER, ONSET = range(4)  # the same rows, in a BUDGET step
+NEGATIVE = 0  # the first row, for a leading coordinate
 # Rows of the tape. OWN is −rate·|u| − log f(u), and PULL its derivative in u.
 DELTA, OWN, PULL, SCORE, RESPONSE = range(5)
 TAPE_ROWS = 5
@@ -35,16 +36,17 @@ type Record = tuple[float, float, float, float, float]
 class Scan(NamedTuple):
     """The arrays that the kernels read."""
 
-    x: Array  # (steps, rows)
-    w: Array  # (steps after the leading ones, rows): the leading ones ignore the residual
+    leading: Array  # x, of the leading coordinates, which need all the rows
+    x: Array  # (steps, the first few rows)
+    w: Array
     coupling: Array  # w_laterᵀx_earlier, between a step and each other block of its panel
-    laws: Array
+    laws: Array  # of the steps, then of the leading coordinates
     kinds: Array  # the same throughout a block
     block_end: Array  # a block's coordinates ignore each other
 
 
 @inlined
-def _record(draw: Record, centre: float, rate_plus: float, rate_minus: float) -> Record:
+def record(draw: Record, centre: float, rate_plus: float, rate_minus: float) -> Record:
     u, log_f, slope, score, response = draw
     rate = rate_plus if u > 0 else -rate_minus
     return u - centre, -rate * u - log_f, -rate - slope, score, response
@@ -69,7 +71,7 @@ def _draw_block(
         up, down = laws[RATE_PLUS, start:end], laws[RATE_MINUS, start:end]
         centre, tail = laws[CENTRE, start:end], tails[start:end]
         for i in range(tail.size):
-            delta[i], own[i], pull[i], score[i], response[i] = _record(
+            delta[i], own[i], pull[i], score[i], response[i] = record(
                 _draw(steep, plus[i], minus[i], shifts[i], tail[i]), centre[i], up[i], down[i]
             )
     else:
@@ -82,7 +84,7 @@ def _draw_block(
             middle = real(laws[CENTRE, j])
             shift, tail = shifts[j - start], tails[j]
             for i in range(tail.size):
-                delta[i], own[i], pull[i], score[i], response[i] = _record(
+                delta[i], own[i], pull[i], score[i], response[i] = record(
                     _draw(steep, t_plus, t_minus, shift[i], tail[i]), middle, rate_up, rate_down
                 )
 
@@ -96,25 +98,24 @@ def _draw_walled(laws: Array, j: int, shifts: Array, tails: Array, tape: Array) 
         draw = walled_draw(
             t_plus, t_minus, budget, wall[SOFTNESS], wall[POWER], wall[ONSET], np.float64(tails[i])
         )
-        record = _record(draw[:5], law[CENTRE], law[RATE_PLUS], law[RATE_MINUS])
+        entry = record(draw[:5], law[CENTRE], law[RATE_PLUS], law[RATE_MINUS])
         for row in range(TAPE_ROWS):
-            tape[row, j, i], tape[row, j - 1, i] = record[row], 0
+            tape[row, j, i], tape[row, j - 1, i] = entry[row], 0
         tape[SCORE, j - 1, i], tape[RESPONSE, j - 1, i] = draw[5], draw[6]
 
 
 @inlined
-def _add_outer(target: Array, sign: float, weights: Array, row: Array, j: int) -> None:
-    """target[k] += sign·weights[k]·row[j], for updates too small to be worth a BLAS call."""
-    if row.ndim == 1:
-        value = sign * row[j]
-        for k in range(weights.size):
-            target[k] += weights[k] * value
-    else:
-        values = row[j]
-        for k in range(weights.size):
-            weight = row.dtype.type(sign) * weights[k]
-            for i in range(values.size):
-                target[k, i] += weight * values[i]
+def _spread(target: Array, sign: float, weights: Array, value: float) -> None:
+    """One draw's steps pass their effect on to the others of the panel, as soon as it is known."""
+    for k in range(weights.size):
+        target[k] += weights[k] * (sign * value)
+
+
+@inlined
+def _gather(target: Array, sign: float, weights: Array, values: Array, work: Array) -> None:
+    """A batch's steps collect the others' effect when they need it: BLAS sums in registers."""
+    if weights.size:
+        _add(target, sign, np.dot(weights, values, work))
 
 
 @inlined
@@ -127,19 +128,21 @@ def _add(target: Array, sign: float, values: Array) -> None:
 @kernel
 def forward(scan: Scan, tails: Array, residual: Array, tape: Array) -> None:
     """Map signed tails to coordinates. Fill `tape`, and update `residual` in place."""
-    size, leading = len(scan.x), len(scan.x) - len(scan.w)
-    shifts = np.zeros((_LEADING_PANEL, *tails.shape[1:]), tape.dtype)
+    size = len(scan.x)
+    shifts = np.empty((PANEL, *tails.shape[1:]), tape.dtype)
     change, delta = np.empty_like(residual), tape[DELTA]
-    by_draw = tape.reshape(TAPE_ROWS, size, -1)
-    low = 0
-    while low < size:
-        high = min(low + _LEADING_PANEL, leading) if low < leading else min(low + PANEL, size)
-        if low >= leading:
-            np.dot(scan.w[low - leading : high - leading], residual, shifts[: high - low])
+    by_draw = tape.reshape(TAPE_ROWS, len(delta), -1)
+    for low in range(0, size, PANEL):
+        high = min(low + PANEL, size)
+        np.dot(scan.w[low:high], residual, shifts[: high - low])
         start = low
         while start < high:
             end, kind = min(scan.block_end[start], high), scan.kinds[start]
             shift = shifts[start - low : end - low]
+            if tails.ndim == 2:
+                for j in range(start, end):
+                    weights = scan.coupling[j, : start - low]
+                    _gather(shifts[j - low], -1.0, weights, delta[low:start], change[0])
             if kind == STEEP:
                 _draw_block(True, scan.laws, start, end, shift, tails, tape)
             elif kind == EXACT:
@@ -151,13 +154,12 @@ def forward(scan: Scan, tails: Array, residual: Array, tape: Array) -> None:
             else:
                 for i in range(shift.size):
                     by_draw[DELTA, start, i], by_draw[SCORE, start, i] = 0, shift.reshape(-1)[i]
-            if low >= leading and end < high:
+            if tails.ndim == 1:
                 for j in range(start, end):
-                    weights = scan.coupling[j - leading, end - low : high - low]
-                    _add_outer(shifts[end - low :], -1.0, weights, delta, j)
+                    weights = scan.coupling[j, end - low : high - low]
+                    _spread(shifts[end - low :], -1.0, weights, delta[j])
             start = end
         _add(residual, -1.0, np.dot(scan.x[low:high].T, delta[low:high], change))
-        low = high
 
 
 @inlined
@@ -176,28 +178,26 @@ def reverse(scan: Scan, adjoint: Array, tape: Array) -> None:
     PULL becomes the derivative in each u at fixed later tails, and SCORE minus the derivative in
     each step's shift. `adjoint` becomes minus the derivative in the first residual.
     """
-    size, leading = len(scan.x), len(scan.x) - len(scan.w)
-    downstream = np.empty((_LEADING_PANEL, *adjoint.shape[1:]), tape.dtype)
+    size = len(scan.x)
+    downstream = np.empty((PANEL, *adjoint.shape[1:]), tape.dtype)
     change, score = np.empty_like(adjoint), tape[SCORE]
-    high = size
-    while high > 0:
-        low = max(high - _LEADING_PANEL, 0)
-        if high > leading:
-            low = high - 1 - (high - 1 - leading) % PANEL
+    for low in range((size - 1) // PANEL * PANEL, -1, -PANEL):
+        high = min(low + PANEL, size)
         np.dot(scan.x[low:high], adjoint, downstream[: high - low])
         end = high
         while end > low:
-            start = low if low < leading else end - 1
+            start = end - 1
             while start > low and scan.block_end[start - 1] == end:
                 start -= 1
+            if adjoint.ndim == 2:
+                for j in range(start, end):
+                    weights = scan.coupling[j, end - low : high - low]
+                    _gather(downstream[j - low], 1.0, weights, score[end:high], change[0])
             # A budget acts through the coordinate that it walls.
             walls = scan.kinds[start] == BUDGET
             _chain_rule(start, end, tape, tape[PULL, end:] if walls else downstream[start - low :])
-            if start > low:
+            if adjoint.ndim == 1:
                 for j in range(start, end):
-                    _add_outer(downstream, 1.0, scan.coupling[j - leading, : start - low], score, j)
+                    _spread(downstream, 1.0, scan.coupling[j, : start - low], score[j])
             end = start
-        if low >= leading:
-            later = scan.w[low - leading : high - leading]
-            _add(adjoint, 1.0, np.dot(later.T, score[low:high], change))
-        high = low
+        _add(adjoint, 1.0, np.dot(scan.w[low:high].T, score[low:high], change))

@@ -15,6 +15,7 @@ from scipy.optimize import nnls
 
 from ewa_pymc.runtime.jit import Array
 from ewa_pymc.transport.conditionals import Conditionals
+from ewa_pymc.transport.leading import Leading
 
 _STEEP = 3.0  # a law whose m varies by more than this many of its own sds can form a cliff
 _REACH = 10.0  # sds within which a cliff or a wall matters; exponential tails reach far
@@ -35,7 +36,10 @@ class Wall(NamedTuple):
 
 
 class Cliffs(NamedTuple):
-    """`sharpness` is how many widths of a likely cliff one sd of each step crosses."""
+    """`sharpness` is how many widths of a likely cliff one sd of each coordinate crosses.
+
+    It lists the scan's steps, then the leading coordinates.
+    """
 
     walls: list[Wall]
     sharpness: Array
@@ -44,6 +48,8 @@ class Cliffs(NamedTuple):
 def _partners(noise: Array, own_noise: Array, sizes: Array) -> Array:
     """The c ≥ 0 that makes the budget c·sizes small and its noise own + c·noise small too."""
     best, least = np.zeros(len(sizes)), np.inf
+    compressed = np.linalg.qr(np.vstack([noise, own_noise]).T, mode="r").T  # the same lengths
+    noise, own_noise = compressed[:-1], compressed[-1]
     for price in _PRICES:
         system = np.vstack([noise.T, price * sizes])
         chosen = nnls(system, np.append(-own_noise, 0), maxiter=30 * len(sizes))[0] > 0
@@ -56,8 +62,8 @@ def _partners(noise: Array, own_noise: Array, sizes: Array) -> Array:
     return best
 
 
-def _deviations(steps: Conditionals, rows: Array) -> Array:
-    """Under EP, the steps `rows` as combinations of independent standard normals, one a step."""
+def _deviations(steps: Conditionals, leading: Leading, rows: Array) -> Array:
+    """Under EP, the steps `rows` in terms of independent standard normals, one a coordinate."""
     combination = np.zeros((len(rows), len(steps.a)))
     later = np.zeros((len(rows), steps.x.shape[1]))
     combination[np.arange(len(rows)), rows] = 1
@@ -67,23 +73,25 @@ def _deviations(steps: Conditionals, rows: Array) -> Array:
         direct = combination[:, panel] - later @ x.T
         combination[:, panel] = blas.dtrsm(1.0, pull @ x.T, direct, side=1, lower=True, diag=True)
         later += combination[:, panel] @ pull
-    return combination * np.sqrt(steps.gain)
+    by_leading = -later.astype(leading.x.dtype) @ leading.x[:, : later.shape[1]].T
+    return np.hstack([combination * np.sqrt(steps.gain), by_leading * leading.sd])
 
 
-def find_cliffs(steps: Conditionals) -> Cliffs:
-    """How sharp the density is along each step, and the walls worth having."""
+def find_cliffs(steps: Conditionals, leading: Leading) -> Cliffs:
+    """How sharp the density is along each coordinate, and the walls worth having."""
     x, gain, centre, sd = steps.x, steps.gain, steps.centre, np.sqrt(steps.gain)
     spread = np.sqrt(steps.shift_variance / steps.a)
     distance = abs(steps.a * centre - steps.rate_plus) / np.sqrt(steps.a)
     is_cliff = steps.keeps_sign & (spread > _STEEP) & (distance < _REACH * spread)
     cliffs, norms = np.flatnonzero(is_cliff), np.einsum("ij,ij->i", x, x)
-    if not cliffs.size or not np.any((gain * norms)[: cliffs[-1] + 1] > 1):
-        return Cliffs([], np.zeros(len(x)))
+    wide = np.any(leading.scale**2 * norms.max() > 1)
+    if not cliffs.size or not (wide or np.any((gain * norms)[: cliffs[-1] + 1] > 1)):
+        return Cliffs([], np.zeros(len(x) + len(leading.x)))
 
     variance = gain * (1 + steps.shift_variance * gain)
     eligible = steps.keeps_sign & (variance * norms > 1)
     rows = np.flatnonzero(eligible | is_cliff)[-_MOST_COORDINATES:]
-    deviations, cliffs = _deviations(steps, rows), cliffs[cliffs >= rows[0]]
+    deviations, cliffs = _deviations(steps, leading, rows), cliffs[cliffs >= rows[0]]
     push = abs(deviations[is_cliff[rows]]) / (gain * np.sqrt(steps.a))[cliffs, None]
     push[np.arange(len(cliffs)), cliffs] = 0
 
@@ -95,9 +103,10 @@ def find_cliffs(steps: Conditionals) -> Cliffs:
     rows, deviations = rows[eligible[rows]], deviations[eligible[rows]]
     for k in np.flatnonzero(steep[rows[:-1]]):
         j, later, own, others = rows[k], rows[k + 1 :], deviations[k], deviations[k + 1 :]
-        shares = _partners(others[:, j:] / sd[j], own[j:] / sd[j], centre[later] / sd[j])
+        ahead = slice(j, len(x))
+        shares = _partners(others[:, ahead] / sd[j], own[ahead] / sd[j], centre[later] / sd[j])
         total = own + shares @ others
-        softness, room = float(np.linalg.norm(total[j:])), shares @ centre[later]
+        softness, room = float(np.linalg.norm(total[ahead])), shares @ centre[later]
         if softness > sd[j] / 2 or room > _REACH * np.linalg.norm(total - own):
             continue
         alike = ((x[later] - x[j]) ** 2).sum(axis=1) * gain[j] < 0.25
@@ -105,7 +114,7 @@ def find_cliffs(steps: Conditionals) -> Cliffs:
         walls.append(
             Wall(
                 position=j,
-                w=(total[j:] * sd[j:]) @ steps.w[j:],
+                w=(total[ahead] * sd[j:]) @ steps.w[j:],
                 mean=centre[j] + room,
                 softness=softness,
                 copies=later[alike & (shares > 0.5) & all_copies],

@@ -1,0 +1,119 @@
+"""Set apart the *leading* coordinates, which are drawn first, independently, from Laplace laws.
+
+When cold, that is nearly all of them. Each costs one log and its share of one matrix product. The
+scan is left with the few others, and needs only the rows that they span.
+"""
+
+from bisect import bisect
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import get_lapack_funcs
+
+from ewa_pymc.approximation.ep import Approximation
+from ewa_pymc.runtime.jit import Array, kernel
+from ewa_pymc.runtime.threads import blas_threads_for
+from ewa_pymc.runtime.uniform import fill_signed_tails
+
+# The t from which a Laplace law is close enough to leave the mean about 0.1 of its plain error.
+_STEEP_FROM = 10.0
+_PROBES = 32
+_GRAIN = 8  # coordinates: a whole vector
+
+
+class Leading(NamedTuple):
+    """θ[coefficient] = scale·u, where u has the Laplace law that is `negative` below zero."""
+
+    coefficient: Array
+    scale: Array
+    x: Array  # each column times its scale, in the rows of the split
+    negative: Array
+    centre: Array
+    rate_plus: Array
+    rate_minus: Array
+
+    @property
+    def sd(self) -> Array:
+        return np.hypot(self.negative, 1 - self.negative)
+
+
+class Split(NamedTuple):
+    """The rows are rotated so that the `rest` of the coordinates need only the first few."""
+
+    leading: Leading
+    rest: Array
+    columns: Array  # of the rest
+
+
+def keeps_sign(approximation: Approximation) -> Array:
+    """Where the penalty holds a coordinate on one side of zero."""
+    return (abs(approximation.prob_positive - 0.5) > 0.4) & (approximation.target.b > 0)
+
+
+@kernel
+def _scaled_rows(matrix: Array, chosen: Array, scale: Array, out: Array) -> None:
+    for k in range(len(out)):
+        row = matrix[chosen[k]]
+        for i in range(row.size):
+            out[k, i] = scale[k] * row[i]
+
+
+def _candidates(ep: Approximation, dtype: type) -> Leading:
+    """The coordinates with steep marginals, firmest first. The scan always gets one."""
+    problem = ep.target.problem
+    steep = ep.target.b - abs(ep.m) > _STEEP_FROM * np.sqrt(ep.a)
+    steep &= ~(keeps_sign(ep) & (ep.variance * problem.n > 1))  # these may need a wall
+    order = np.argsort(-ep.site_precision, kind="stable")[:-1]
+    chosen = order[steep[order]]
+    a, m, b = ep.a[chosen], ep.m[chosen], ep.target.b[chosen]
+    heavy, light = (2 / (rate + np.sqrt(rate**2 + 4 * a)) for rate in (b - abs(m), b + abs(m)))
+    scale = np.copysign(heavy + light, m)
+    x: Array = np.empty((len(chosen), problem.columns.shape[1]), dtype)
+    _scaled_rows(problem.columns, chosen, scale, x)
+    penalty, score = b * abs(scale), ep.gaussian.scores[chosen] * scale
+    centre = ep.gaussian.mean[chosen] / scale
+    return Leading(chosen, scale, x, light / abs(scale), centre, penalty - score, penalty + score)
+
+
+def _weakly_coupled(ep: Approximation, candidates: Leading, tolerance: float) -> int:
+    """How many of the candidates can ignore the data's pull, for a log weight of this variance.
+
+    They leave a residual r, and the weight exp(−rᵀRr/2), with R the residual maker. Its log has
+    half the variance of r′ᵀRr for an independent r′, which a few probes estimate from every pair.
+    """
+    x, gaussian = candidates.x, ep.gaussian
+    probes = np.empty((len(x), _PROBES), x.dtype)
+    fill_signed_tails(np.uint64(0), 0, probes)
+    probes *= (np.sqrt(12) * candidates.sd).astype(x.dtype)[:, None]
+
+    def variance(count: int) -> float:
+        whitened = gaussian.whitener @ (x[:count].T @ probes[:count])
+        loose = gaussian.loose_basis.T @ whitened
+        products = np.triu(whitened.T @ whitened - loose.T @ loose, 1)
+        return float(np.sum(products**2)) / (_PROBES * (_PROBES - 1))
+
+    if not len(x) or not tolerance:
+        return 0
+    if variance(len(x)) < tolerance:
+        return len(x)
+    return _GRAIN * bisect(range(_GRAIN, len(x), _GRAIN), tolerance, key=variance)
+
+
+def split(approximation: Approximation, tolerance: float, dtype: type) -> Split:
+    """Lead with as many coordinates as add at most `tolerance` to the log weight's variance."""
+    leading = _candidates(approximation, dtype)
+    count = _weakly_coupled(approximation, leading, tolerance)
+    leading = Leading(*(values[:count] for values in leading))
+    columns = approximation.target.problem.columns
+    rest = np.delete(np.arange(len(columns)), leading.coefficient)
+    if not count or len(rest) >= columns.shape[1]:
+        return Split(leading, rest, columns[rest])
+
+    with blas_threads_for(leading.x.size * len(rest)):
+        geqrt, gemqrt = (
+            get_lapack_funcs("geqrt", [columns]),
+            get_lapack_funcs("gemqrt", [leading.x]),
+        )
+        reflectors, blocks, _ = geqrt(min(len(rest), 32), columns[rest].T, overwrite_a=True)
+        rotated = gemqrt(reflectors, blocks, leading.x.T, trans="T", overwrite_c=True)[0]
+    return Split(leading._replace(x=rotated.T), rest, np.tril(reflectors[: len(rest)].T))

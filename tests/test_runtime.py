@@ -1,0 +1,40 @@
+"""The uniform stream and the thread pool."""
+
+import multiprocessing
+
+import numpy as np
+import pytest
+from scipy.stats import kstest
+
+from ewa_pymc.runtime.threads import map_on_cores
+from ewa_pymc.runtime.uniform import fill_signed_tails
+
+
+def tails(key, start, size, dtype=float):
+    out = np.empty(size, dtype)
+    fill_signed_tails(np.uint64(key), start, out)
+    return out
+
+
+def test_the_stream_is_splitmix64():
+    published = np.array([0xE220A8397B1DCDAF, 0x6E789E6AA1B965F4, 0x06C45D188009454F], np.uint64)
+    expected = (published.view(np.int32).reshape(3, 2).T.ravel() + 0.5) / 2**32
+    assert tails(0, 0, 6).tolist() == expected.tolist()
+
+
+def test_stretches_of_the_stream_follow_one_another():
+    assert sorted([*tails(7, 0, 10), *tails(7, 10, 30)]) == sorted(tails(7, 0, 40))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_signed_tails_are_uniform(dtype):
+    values = tails(2**64 - 1, 0, 100_000, dtype)
+    assert kstest(values, "uniform", (-0.5, 1)).pvalue > 0.001
+    assert abs(np.corrcoef(values.reshape(2, -1))[0, 1]) < 4 / np.sqrt(50_000)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_process_gets_threads_of_its_own():
+    assert map_on_cores(abs, [-1, -2, -3]) == [1, 2, 3]
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(map_on_cores, (abs, [-1, -2])).get(60) == [1, 2]
