@@ -5,16 +5,18 @@ cancel badly. The loosely held coordinates form a dense block; the rest enter th
 K = I + X diag(1/π) Xᵀ = LLᵀ.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas, cholesky, lapack, qr
+from scipy.linalg import LinAlgError, blas, lapack, qr
 
 from ewa_pymc.runtime.jit import Array
 
 _LOOSE = 1e-3  # π_j/‖x_j‖² below which a coordinate joins the dense block
 _FREE = 1e-8
 _MOST_FREE = 1000
+_CHUNK = 2**16  # numbers: a work array of this size stays in cache
 LEAST_CAVITY = 1e-14  # of ‖x_j‖²: below this a cavity precision is rounding
 
 
@@ -37,6 +39,30 @@ def _row_squares(matrix: Array) -> Array:
     return np.einsum("ij,ij->i", matrix, matrix)
 
 
+def _chunks(columns: Array) -> Iterator[tuple[slice, Array]]:
+    """Stretches of the columns, each with a work array. It is the same memory every time."""
+    size = max(_CHUNK // columns.shape[1], 4 * columns.shape[1])
+    work = np.empty_like(columns[:size])
+    for low in range(0, len(columns), size):
+        yield slice(low, low + size), work[: len(columns) - low]
+
+
+def _whitener(columns: Array, variances: Array) -> Array:
+    kernel, sds = np.eye(columns.shape[1], order="F"), np.sqrt(variances)[:, None]
+    for chunk, work in _chunks(columns):
+        np.multiply(columns[chunk], sds[chunk], work)
+        kernel = blas.dsyrk(1.0, work.T, 1.0, kernel, lower=True, overwrite_c=True)
+    factor, failed = lapack.dpotrf(kernel, lower=True, overwrite_a=True)
+    if failed:
+        raise LinAlgError("EP's sites give a covariance that is not positive definite.")
+    return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+
+
+def _whitened(whitener: Array, columns: Array) -> Array:
+    """In place."""
+    return blas.dtrmm(1.0, whitener, columns.T, lower=True, overwrite_b=True).T
+
+
 def solve_gaussian(
     columns: Array, norms: Array, y: Array, precision: Array, shift: Array
 ) -> Gaussian:
@@ -50,28 +76,25 @@ def solve_gaussian(
     variances = 1 / precision
     variances[loose] = 0
 
-    work = columns * np.sqrt(variances)[:, None]
-    kernel = blas.dsyrk(1.0, work.T, lower=True)
-    kernel[np.diag_indices(rows)] += 1
-    factor = cholesky(kernel, lower=True, overwrite_a=True, check_finite=False)
-    whitener = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
-    work[:] = columns
-    whitened = blas.dtrmm(1.0, whitener, work.T, lower=True, overwrite_b=True).T
-
+    whitener = _whitener(columns, variances)
     residual = whitener @ (y - (shift * variances) @ columns)
-    spanned = _row_squares(whitened)
     basis, loose_mean, loose_variance = np.empty((rows, 0)), np.empty(0), np.empty(0)
     if loose.size:
         # QR, not Cholesky: copies make the block's condition number as large as ‖x‖²/π.
-        stacked = np.vstack([whitened[loose].T, np.diag(np.sqrt(precision[loose]))])
+        block = _whitened(whitener, columns[loose])
+        stacked = np.hstack([block, np.diag(np.sqrt(precision[loose]))]).T
         basis, triangle = qr(stacked, mode="economic", overwrite_a=True, check_finite=False)
-        basis, inverse = basis[:rows], lapack.dtrtri(triangle)[0]
+        basis, inverse = basis[:rows].copy(), lapack.dtrtri(triangle)[0]
         loose_mean = inverse @ (residual @ basis + shift[loose] @ inverse)
         loose_variance = _row_squares(inverse)
-        residual -= loose_mean @ whitened[loose]
-        spanned -= _row_squares(whitened @ basis)
+        residual -= loose_mean @ block
 
-    scores = whitened @ residual
+    scores, spanned = np.empty((2, len(columns)))
+    for chunk, work in _chunks(columns):
+        work[:] = columns[chunk]
+        whitened = _whitened(whitener, work)
+        scores[chunk] = whitened @ residual
+        spanned[chunk] = _row_squares(whitened) - _row_squares(whitened @ basis)
     mean = (shift + scores) * variances
     mean[loose] = loose_mean
     cavity = spanned / np.maximum(1 - spanned * variances, LEAST_CAVITY)

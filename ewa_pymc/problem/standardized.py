@@ -56,6 +56,11 @@ class Problem:
         expanded[..., ~self.informative] = elsewhere
         return expanded
 
+    @property
+    def total_ss(self) -> float:
+        """`rss` with every coefficient at zero."""
+        return float(self.response @ self.response) + self.outside_rss
+
     def rss(self, coef: Array) -> float:
         """The weighted residual sum of squares of standardised coefficients."""
         residual = self.response - coef @ self.columns

@@ -97,7 +97,7 @@ class Cell:
         maker = self.residual_maker
         return float(len(maker) - np.trace(maker)) + self.target.problem.fit_intercept
 
-    @property
+    @cached_property
     def training_mse(self) -> float:
         return self.target.problem.rss(self.coef) / self.target.problem.n
 
@@ -176,7 +176,7 @@ class Cell:
 
 def response_scale(problem: Problem) -> float:
     """The root mean square of y, after any centring."""
-    return math.sqrt(problem.rss(np.zeros(len(problem.columns))) / problem.n)
+    return math.sqrt(problem.total_ss / problem.n)
 
 
 def _first_sigma(near: Cell, mode: Array) -> float:
@@ -208,7 +208,7 @@ def solve_cell(
 
     if sigma is not None:
         return at(sigma, mode)
-    if not problem.rss(np.zeros(len(mode))):
+    if not problem.total_ss:
         raise ValueError("y is constant, so there is no noise to estimate. Pass sigma.")
     if near is None or temperature == 0:
         near = Cell(Target(problem, lam, 0, 1), mode, None)
