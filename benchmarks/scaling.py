@@ -5,8 +5,10 @@ from functools import partial
 import numpy as np
 
 from benchmarks.contenders import literal_model
-from benchmarks.measure import in_new_process, median_seconds, peak_megabytes, timed
+from benchmarks.measure import in_new_process, median_ratio, peak_megabytes, timed
 from benchmarks.problems import Case
+
+_REPEATS = 15
 
 
 def _case(n: int, p: int, cold: bool = True) -> Case:
@@ -23,28 +25,26 @@ def _fit(case: Case, method: str):
     return ewa.fit(*case.arguments, method, seed=1, progressbar=False)
 
 
-def _seconds_per_call(function, size: int) -> float:
+def _gradients(function, size: int):
     from ewa_pymc.runtime.threads import serial_blas
 
     point = np.random.default_rng(0).standard_normal(size)
-    with serial_blas():
-        return median_seconds(lambda: [function(point) for _ in range(200)], 5) / 200
+    return serial_blas()(lambda: [function(point) for _ in range(200)])
 
 
-def _transported_gradient(case: Case) -> float:
+def _transported_gradients(case: Case):
     import ewa_pymc as ewa
     from ewa_pymc.transport.density import log_density
 
-    transport = ewa.build_model(*case.arguments).ewa_origin.transport
-    arrays = transport.arrays
-    return _seconds_per_call(lambda z: log_density(z, *arrays), case.X.shape[1])
+    arrays = ewa.build_model(*case.arguments).ewa_origin.transport.arrays
+    return _gradients(lambda z: log_density(z, *arrays), case.X.shape[1])
 
 
-def _literal_gradient(case: Case) -> float:
+def _literal_gradients(case: Case):
     import nutpie
 
     compiled = nutpie.compile_pymc_model(literal_model(case)).logp_func.vm.jit_fn
-    return _seconds_per_call(compiled, case.X.shape[1])
+    return _gradients(compiled, case.X.shape[1])
 
 
 def _largest(method: str) -> str:
@@ -60,21 +60,21 @@ def _largest(method: str) -> str:
 def run() -> None:
     for cold in (True, False):
         case = _case(100, 1000, cold)
-        ours, theirs = _transported_gradient(case), _literal_gradient(case)
-        print(
-            f"Gradient, {case.name}, T = {case.temperature:g}: {ours * 1e6:.0f} µs, "
-            f"{ours / theirs:.1f} times the literal model's"
-        )
+        ratio = median_ratio(_transported_gradients(case), _literal_gradients(case), _REPEATS)
+        print(f"Gradient, {case.name}, T = {case.temperature:g}: {ratio:.1f} times the literal one")
 
-    def whole(method: str, case: Case) -> float:
-        return median_seconds(partial(_fit, case, method), 7)
+    def whole(method: str, case: Case):
+        return partial(_fit, case, method)
 
     fits = {method: partial(whole, method) for method in ("ep", "importance")}
-    for small, large, measures in (
-        (_case(100, 1000), _case(100, 10_000), fits | {"NUTS gradient": _transported_gradient}),
+    for small, large, jobs in (
+        (_case(100, 1000), _case(100, 10_000), fits | {"NUTS gradient": _transported_gradients}),
         (_case(5000, 100), _case(50_000, 100), fits | {"nuts": partial(whole, "nuts")}),
     ):
-        growth = ", ".join(f"{name} {of(large) / of(small):.1f}" for name, of in measures.items())
+        growth = ", ".join(
+            f"{name} {median_ratio(job(large), job(small), _REPEATS):.1f}"
+            for name, job in jobs.items()
+        )
         print(f"Time at {large.name} over time at {small.name}: {growth}", flush=True)
 
     for method in ("ep", "importance", "nuts"):

@@ -15,7 +15,7 @@ from ewa_pymc.transport.walls import Cliffs, find_cliffs
 # Importance weights pay for all that is left out; NUTS only for the worst of it.
 _LEADING_FOR_WEIGHTS = 0.03
 _LEADING_FOR_NUTS = 0.2
-_BLOCK_FOR_NUTS = 0.01
+_BLOCK_FOR_NUTS = 0.025
 _PILOT_DRAWS = 256
 _GOOD_ENOUGH = 0.06  # variance of the log weight
 
