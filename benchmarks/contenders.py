@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.measure import peak_megabytes, timed
+from benchmarks.measure import median_seconds, peak_megabytes, timed
 from benchmarks.problems import Case
 
 PRECISION = 0.005  # sds of Monte Carlo error
@@ -89,19 +89,19 @@ def importance(case: Case) -> Outcome:
 
     full = partial(sample, 10**9, 4000, _PROPOSALS)
     verdict = judge_weights(full().log_weights)
-    wanted = 640
+    wanted = 620  # the floor under the error, 3/draws, allows no fewer
     while (error := np.max((found := sample(wanted).estimate).mcse / found.sd)) > PRECISION:
         wanted = int(wanted * np.clip((error / PRECISION) ** 2, 1.2, 2))
     fit, again = timed(call)
     return Outcome(
         ess=verdict.statistics["ess"],
-        sampling=float(np.median([timed(full)[1] for _ in range(3)])),
+        sampling=median_seconds(full),
         first_call=first,
         next_call=again,
         megabytes=megabytes,
         converged=verdict.ok,
         mean=fit.coef,
-        to_precision=timed(partial(sample, wanted))[1],
+        to_precision=median_seconds(partial(sample, wanted)),
         draws=_PROPOSALS,
     )
 

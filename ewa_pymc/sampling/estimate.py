@@ -60,17 +60,38 @@ def _ratio(weight: Array, values: Array) -> tuple[Array, Array]:
     return mean, squares
 
 
-def estimate_from(transport: Transport, sums: Sums, draws: float, *, correct: bool) -> Estimate:
-    """The moments in the target's units. `draws` is the effective number behind the sums."""
+def _zero_means(
+    transport: Transport, sums: Sums, draws: float, proposals: int | None
+) -> tuple[Array, Array]:
+    """Each bin's terms of mean zero, and the error in sds that the draws could have missed in each.
+
+    Beside a cliff the Stein term is rare and huge, so the draws may have missed its mean. A step's
+    score has no such values, but it serves only independent draws, and leaves their weights' noise.
+    """
+    steps, rarity = len(transport.scan.x), transport.sharpness.copy()
+    rarity[steps:] *= THINNING
+    unseen = _UNSEEN * np.maximum(rarity, 1) / draws
+    terms = sums.stein * (unseen < 1 / np.sqrt(draws))
+    if proposals is not None:
+        noise = np.sqrt(np.clip(proposals / draws - 1, 0, 1) / draws)
+        swapped = np.flatnonzero(((unseen > noise) & (rarity > 1))[:steps])
+        terms[:, swapped] = sums.score[:, swapped] * (sums.weight.sum() / proposals)
+        unseen[swapped] = _UNSEEN / draws
+    return terms, unseen
+
+
+def estimate_from(
+    transport: Transport, sums: Sums, draws: float, *, correct: bool, proposals: int | None = None
+) -> Estimate:
+    """The moments in the target's units.
+
+    `draws` is the effective number behind the sums, and `proposals` the real one if independent.
+    """
     total = sums.weight.sum()
     mean, error = _ratio(sums.weight, sums.delta)
     sd = np.sqrt(np.maximum(sums.square / total - mean**2, 0))
     if correct:
-        # Beside a cliff the Stein term is rare and huge, so the draws may have missed its mean.
-        rarity = transport.sharpness.copy()
-        rarity[len(transport.scan.x) :] *= THINNING
-        unseen = _UNSEEN * np.maximum(rarity, 1) / draws
-        stein = sums.stein * (unseen < 1 / np.sqrt(draws))
+        stein, unseen = _zero_means(transport, sums, draws, proposals)
         _carry(transport, stein)
         corrected, least = _ratio(sums.weight, np.subtract(sums.delta, stein, stein))
         least = np.maximum(least, unseen * sd)

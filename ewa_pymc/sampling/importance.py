@@ -25,7 +25,8 @@ _BINS = 64
 _BIN_WIDTH = 32
 _PATIENCE = 100  # give up after this many draws for each effective one asked for
 _LEAST_ROUND = 4096
-_TASK = 2**18  # numbers to write that are worth a thread
+_ROUND_NUMBERS = 2**23  # a small problem's round may be as large as this
+_TASK = 2**17  # numbers to write that are worth a thread
 
 
 class Weighted(NamedTuple):
@@ -45,13 +46,12 @@ def effective_size(log_weights: Array) -> float:
 class _Streams:
     """Batches dealt in turn to streams, each with bins of its own, so that threads never meet."""
 
-    def __init__(self, transport: Transport, key: np.uint64) -> None:
-        width = len(transport.coefficient)
-        # Wide enough to amortise Python on small problems.
-        self.size = 128 * (1 + (width <= 512)) * (1 + (width <= 128))
+    def __init__(self, transport: Transport, key: np.uint64, wanted: int) -> None:
+        # Larger batches amortise Python, unless they overshoot the goal or the cache.
+        self.size = 256 if wanted > _BINS * _BIN_WIDTH > len(transport.coefficient) else 128
         self.batch, self.key, self.batches = Batch(transport, self.size), key, 0
         bins = self.size // _BIN_WIDTH
-        self._sums = [Sums.zeros(bins, width) for _ in range(_BINS // bins)]
+        self._sums = [Sums.zeros(bins, transport) for _ in range(_BINS // bins)]
 
     def draw(self, count: int, keep: Deltas | None) -> Array:
         """The log weights of `count` more batches."""
@@ -109,11 +109,13 @@ def importance_sample(
     The result does not depend on the number of cores.
     """
     transport = transport_for_weights(approximation)
-    streams = _Streams(transport, rng.integers(2**64, dtype=np.uint64))
+    streams = _Streams(transport, rng.integers(2**64, dtype=np.uint64), wanted)
     size, writer = streams.size, Writer.of(transport, user_units(approximation.target))
     most_draws, last_goal = most_draws or _PATIENCE * wanted, 8 * wanted
     # A round's draws stay in memory until they are resampled.
-    round_batches = math.ceil(max(1.05 * keep, _LEAST_ROUND) / size)
+    round_batches = math.ceil(
+        max(1.05 * keep, _LEAST_ROUND, _ROUND_NUMBERS / len(writer.scale)) / size
+    )
     deltas = Deltas.empty(transport.scan, round_batches, size) if keep else None
     kept, log_weights = np.empty((keep, len(writer.scale))), np.empty(0)
     effective, efficiency = 0.0, 0.98
@@ -133,7 +135,9 @@ def importance_sample(
                 _resample(writer, deltas, weights[drawn:], share, kept, rng)
             advance(effective)
 
-    estimate = estimate_from(transport, streams.sums, effective, correct=True)
+    estimate = estimate_from(
+        transport, streams.sums, effective, correct=True, proposals=len(log_weights)
+    )
     return Weighted(estimate, log_weights - log_weights.max(), kept)
 
 

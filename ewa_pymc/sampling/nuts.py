@@ -116,7 +116,7 @@ def estimate_from_chains(
     bins_per_batch = 1 if len(starts) >= 32 else 4
 
     def scan(stretch: Array) -> Sums:
-        sums = Sums.zeros(bins_per_batch, len(transport.coefficient))
+        sums = Sums.zeros(bins_per_batch, transport)
         for low in stretch:
             batch.replay(z[low : low + _BATCH])
             sums.add(batch, np.where(low + np.arange(_BATCH) < len(z), 0.0, -np.inf))

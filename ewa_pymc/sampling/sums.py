@@ -14,6 +14,7 @@ import numpy as np
 from ewa_pymc.law.laplace import laplace_mean, laplace_slope, stein_kernel
 from ewa_pymc.runtime.jit import Array, kernel, summing_kernel
 from ewa_pymc.transport.batch import Batch
+from ewa_pymc.transport.layout import Transport
 from ewa_pymc.transport.scan import (
     CENTRE,
     DELTA,
@@ -32,19 +33,21 @@ _HEADROOM = 5.0  # in log weight, so that the sums are seldom rescaled
 
 
 class Sums(NamedTuple):
-    """Weights are relative to exp(`reference`). The first three have a row for each bin."""
+    """Weights are relative to exp(`reference`). The first four have a row for each bin."""
 
     weight: Array
     delta: Array
     stein: Array
+    score: Array  # of the scan's steps, and not weighted: its mean is zero under the proposal
     square: Array
     positive: Array
     reference: Array
 
     @classmethod
-    def zeros(cls, bins: int, size: int) -> "Sums":
+    def zeros(cls, bins: int, transport: Transport) -> "Sums":
+        size, score = len(transport.scale), np.zeros((bins, len(transport.scan.x)))
         binned, whole = np.zeros((2, bins, size)), np.zeros((2, size))
-        return cls._make([np.zeros(bins), *binned, *whole, np.array([-np.inf])])
+        return cls._make([np.zeros(bins), *binned, score, *whole, np.array([-np.inf])])
 
     @classmethod
     def joined(cls, parts: Sequence["Sums"]) -> "Sums":
@@ -53,12 +56,12 @@ class Sums(NamedTuple):
         for part in parts:
             part.refer_to(reference)
         fields = list(zip(*parts, strict=True))
-        binned, whole = map(np.concatenate, fields[:3]), map(sum, fields[3:5])
+        binned, whole = map(np.concatenate, fields[:4]), map(sum, fields[4:6])
         return cls._make([*binned, *whole, parts[0].reference])
 
     def refer_to(self, reference: float) -> None:
         if -np.inf < self.reference[0] != reference:
-            for total in self[:-1]:
+            for total in (self.weight, self.delta, self.stein, self.square, self.positive):
                 total *= math.exp(self.reference[0] - reference)
         self.reference[0] = reference
 
@@ -68,6 +71,17 @@ class Sums(NamedTuple):
             self.refer_to(largest + _HEADROOM)
         arrays = batch.laws, batch.leading, batch.residual, batch.tape
         _add(batch.transport.scan, *arrays, log_weights, self)
+
+
+@summing_kernel
+def _add_scores(score: Array, totals: Array) -> None:
+    width = score.shape[1] // len(totals)
+    for j in range(len(score)):
+        for k in range(len(totals)):
+            values, total = score[j, k * width :], score.dtype.type(0)
+            for i in range(width):
+                total += values[i]
+            totals[k, j] += total
 
 
 @summing_kernel
@@ -142,6 +156,7 @@ def _add(
         for i in range(weights.shape[1]):
             weights[k, i] = math.exp(log_weights[k * weights.shape[1] + i] - sums.reference[0])
             sums.weight[k] += weights[k, i]
+    _add_scores(tape[SCORE], sums.score)
     reverse(scan, residual[: scan.x.shape[1]], tape)
     _add_steps(tape[DELTA], tape[SCORE], scan.laws[CENTRE], weights, sums)
     pulls = np.dot(np.ascontiguousarray(residual[:, ::THINNING].T), scan.leading.T)

@@ -13,7 +13,7 @@ from ewa_pymc.transport.scan import RESPONSE, SCORE, WALLED
 from ewa_pymc.transport.walls import Cliffs, find_cliffs
 
 # Importance weights pay for all that is left out; NUTS only for the worst of it.
-_LEADING_FOR_WEIGHTS = 0.03
+_LEADING_FOR_WEIGHTS = 0.12
 _LEADING_FOR_NUTS = 0.2
 _BLOCK_FOR_NUTS = 0.025
 _PILOT_DRAWS = 256
