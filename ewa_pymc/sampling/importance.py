@@ -14,9 +14,10 @@ from ewa_pymc.runtime.threads import map_on_cores, serial_blas
 from ewa_pymc.sampling.draws import Run, beta_draws, user_units
 from ewa_pymc.sampling.estimate import Estimate, estimate_from
 from ewa_pymc.sampling.sums import Sums
-from ewa_pymc.transport.batch import Batch, Deltas, Writer
+from ewa_pymc.transport.batch import Batch
 from ewa_pymc.transport.build import transport_for_weights
 from ewa_pymc.transport.layout import Transport
+from ewa_pymc.transport.writer import Deltas, Writer
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -61,8 +62,10 @@ class _Streams:
         def run(start: int) -> None:
             for k in range(start, count, streams):
                 place = None if keep is None else (keep.steps[k], keep.leading[k])
-                log_weights[k] = self.batch.draw(self.key, first + k, place)
-                self._sums[(first + k) % streams].add(self.batch, log_weights[k])
+                trace, log_weights[k] = self.batch.draw(self.key, first + k, place)
+                self._sums[(first + k) % streams].add(
+                    self.batch.transport.scan, trace, log_weights[k]
+                )
 
         map_on_cores(run, range(min(count, streams)))
         self.batches += count

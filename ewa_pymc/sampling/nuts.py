@@ -12,9 +12,10 @@ from ewa_pymc.runtime.threads import available_cores, map_on_cores, serial_blas
 from ewa_pymc.sampling.draws import Run, beta_draws, user_units
 from ewa_pymc.sampling.estimate import Estimate, estimate_from
 from ewa_pymc.sampling.sums import Sums
-from ewa_pymc.transport.batch import Batch, Writer
+from ewa_pymc.transport.batch import Batch
 from ewa_pymc.transport.build import batch_precision
 from ewa_pymc.transport.layout import Transport
+from ewa_pymc.transport.writer import Deltas, Writer
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -100,7 +101,7 @@ def sample_transported(
 
     def write(low: int) -> None:
         rows = np.arange(low, min(low + _BATCH, len(z)))
-        writer.write(batch.replay(z[low : low + _BATCH]), rows - low, beta, rows)
+        writer.write(Deltas.of(batch.replay(z[low : low + _BATCH])), rows - low, beta, rows)
 
     map_on_cores(write, range(0, len(z), _BATCH))
     idata["posterior"] = idata["posterior"].to_dataset().assign(beta=beta_draws(target, beta, run))
@@ -118,8 +119,8 @@ def estimate_from_chains(
     def scan(stretch: Array) -> Sums:
         sums = Sums.zeros(bins_per_batch, transport)
         for low in stretch:
-            batch.replay(z[low : low + _BATCH])
-            sums.add(batch, np.where(low + np.arange(_BATCH) < len(z), 0.0, -np.inf))
+            log_weights = np.where(low + np.arange(_BATCH) < len(z), 0.0, -np.inf)
+            sums.add(batch.transport.scan, batch.replay(z[low : low + _BATCH]), log_weights)
         return sums
 
     sums = Sums.joined(map_on_cores(scan, np.array_split(starts, min(len(starts), 128))))

@@ -13,7 +13,7 @@ import numpy as np
 
 from ewa_pymc.law.laplace import laplace_mean, laplace_slope, stein_kernel
 from ewa_pymc.runtime.jit import Array, kernel, summing_kernel
-from ewa_pymc.transport.batch import Batch
+from ewa_pymc.transport.batch import Trace
 from ewa_pymc.transport.layout import Transport
 from ewa_pymc.transport.scan import (
     CENTRE,
@@ -65,12 +65,11 @@ class Sums(NamedTuple):
                 total *= math.exp(self.reference[0] - reference)
         self.reference[0] = reference
 
-    def add(self, batch: Batch, log_weights: Array) -> None:
+    def add(self, scan: Scan, trace: Trace, log_weights: Array) -> None:
         """Add the batch that has just been scanned, spread evenly over the bins. Call it once."""
         if (largest := log_weights.max()) > self.reference[0]:
             self.refer_to(largest + _HEADROOM)
-        arrays = batch.laws, batch.leading, batch.residual, batch.tape
-        _add(batch.transport.scan, *arrays, log_weights, self)
+        _add(scan, trace, log_weights, self)
 
 
 @summing_kernel
@@ -125,7 +124,7 @@ def _add_leading(laws: Array, delta: Array, pulls: Array, weights: Array, sums: 
                     c += shares[i] if value > -centre[j] else nothing
                 first[j], second[j], positive[j] = a, b, c
             if shares[0] > 0:
-                share, later = real(THINNING) * shares[0], pulls[(k * width + low) // THINNING]
+                share, later = real(THINNING) * shares[0], pulls[:, (k * width + low) // THINNING]
                 for j in range(size):
                     u = values[0, j] + centre[j]
                     own = (-up[j] if u > 0 else down[j]) - laplace_slope(negative[j], u)
@@ -142,22 +141,19 @@ def _add_leading(laws: Array, delta: Array, pulls: Array, weights: Array, sums: 
 
 
 @kernel
-def _add(
-    scan: Scan,
-    laws: Array,
-    leading: Array,
-    residual: Array,
-    tape: Array,
-    log_weights: Array,
-    sums: Sums,
-) -> None:
+def _add(scan: Scan, trace: Trace, log_weights: Array, sums: Sums) -> None:
+    tape, rows = trace.tape, len(trace.residual)
     weights = np.empty((len(sums.weight), log_weights.size // len(sums.weight)), tape.dtype)
     for k in range(len(weights)):
         for i in range(weights.shape[1]):
             weights[k, i] = math.exp(log_weights[k * weights.shape[1] + i] - sums.reference[0])
             sums.weight[k] += weights[k, i]
     _add_scores(tape[SCORE], sums.score)
-    reverse(scan, residual[: scan.x.shape[1]], tape)
+    reverse(scan, trace.residual, tape)
     _add_steps(tape[DELTA], tape[SCORE], scan.laws[CENTRE], weights, sums)
-    pulls = np.dot(np.ascontiguousarray(residual[:, ::THINNING].T), scan.leading.T)
-    _add_leading(laws, leading, pulls, weights, sums)
+    adjoint = np.empty((trace.moved.shape[1], log_weights.size // THINNING), tape.dtype)
+    for j in range(len(adjoint)):
+        for i in range(adjoint.shape[1]):
+            draw = THINNING * i
+            adjoint[j, i] = trace.residual[j, draw] if j < rows else -trace.moved[draw, j]
+    _add_leading(trace.laws, trace.leading, np.dot(scan.leading, adjoint), weights, sums)

@@ -1,6 +1,7 @@
 """Many draws at a time: their deviations from EP's mean, and their log weights."""
 
 import threading
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,20 +24,6 @@ from ewa_pymc.transport.scan import (
     record,
 )
 
-_TILE = 16  # draws
-
-
-class Deltas(NamedTuple):
-    """The δ of some batches. The scan vectorises over draws, and the rest over coordinates."""
-
-    steps: Array  # (batches, steps, draws)
-    leading: Array  # (batches, draws, leading coordinates)
-
-    @classmethod
-    def empty(cls, scan: Scan, batches: int, size: int) -> "Deltas":
-        shapes = (batches, len(scan.x), size), (batches, size, len(scan.leading))
-        return cls(*(np.empty(shape, scan.x.dtype) for shape in shapes))
-
 
 @summing_kernel
 def _draw_leading(laws: Array, values: Array, log_weights: Array) -> None:
@@ -49,6 +36,18 @@ def _draw_leading(laws: Array, values: Array, log_weights: Array) -> None:
             row[j], own, _, _, _ = record((u, log_f, u, u, u), centre[j], up[j], down[j])
             total += own
         log_weights[i] = total
+
+
+@summing_kernel
+def _hand_over(moved: Array, residual: Array, log_weights: Array) -> None:
+    """Give the scan its rows of the residual −`moved`. The other rows' terms are final."""
+    for i in range(len(moved)):
+        for j in range(len(residual)):
+            residual[j, i] = -moved[i, j]
+        outside, total = moved[i, len(residual) :], moved.dtype.type(0)
+        for j in range(outside.size):
+            total += outside[j] * outside[j]
+        log_weights[i] -= 0.5 * total
 
 
 @kernel
@@ -64,97 +63,64 @@ def _finish_weights(own: Array, residual: Array, log_weights: Array) -> None:
             log_weights[i] = -np.inf
 
 
+class Trace(NamedTuple):
+    """What the scan of one batch leaves behind."""
+
+    laws: Array  # of the leading coordinates, in the batch's precision
+    leading: Array  # their δ, a row for each draw
+    moved: Array  # Σ δ·x over them, a row for each draw
+    residual: Array  # in the scan's rows
+    tape: Array
+
+
 @kernel
-def _scan(
-    scan: Scan, laws: Array, tails: Array, leading: Array, residual: Array, tape: Array
-) -> Array:
-    log_weights, flat = np.empty(len(leading)), residual.reshape(-1)
-    _draw_leading(laws, leading, log_weights)
-    np.dot(scan.leading.T, leading.T, residual)
-    for i in range(flat.size):
-        flat[i] = -flat[i]
-    forward(scan, tails, residual[: scan.x.shape[1]], tape)
-    _finish_weights(tape[OWN], residual, log_weights)
+def _scan(scan: Scan, tails: Array, trace: Trace) -> Array:
+    log_weights = np.empty(len(trace.leading))
+    _draw_leading(trace.laws, trace.leading, log_weights)
+    np.dot(trace.leading, scan.leading, trace.moved)
+    _hand_over(trace.moved, trace.residual, log_weights)
+    forward(scan, tails, trace.residual, trace.tape)
+    _finish_weights(trace.tape[OWN], trace.residual, log_weights)
     return log_weights
 
 
 class Batch(threading.local):
-    """Scans batches through a transport. Each thread has its own tape, and reuses it.
-
-    `tape`, `residual` and `leading`, the leading coordinates' δ, are those of the last scan.
-    """
+    """Scans batches through a transport. Each thread has its own trace, and reuses it."""
 
     def __init__(self, transport: Transport, size: int) -> None:
         self.transport, scan = transport, transport.scan
-        steps, dtype = len(scan.x), scan.x.dtype
-        self.laws = np.ascontiguousarray(scan.laws[:, steps:], dtype)  # of the leading ones
-        self.tape = np.empty((TAPE_ROWS, steps, size), dtype)
-        self.residual = np.empty((scan.leading.shape[1], size), dtype)
-        self.leading = self._own_leading = np.empty((size, len(scan.leading)), dtype)
-        self._tails = np.empty((steps, size), dtype)
+        (count, all_rows), (steps, rows) = scan.leading.shape, scan.x.shape
+        empty = partial(np.empty, dtype=scan.x.dtype)
+        self._tails = empty((steps, size))
+        self._trace = Trace(
+            laws=np.ascontiguousarray(scan.laws[:, steps:], scan.x.dtype),
+            leading=empty((size, count)),
+            moved=empty((size, all_rows)),
+            residual=empty((rows, size)),
+            tape=empty((TAPE_ROWS, steps, size)),
+        )
 
-    def _forward(self) -> Array:
-        scan = self.transport.scan
-        return _scan(scan, self.laws, self._tails, self.leading, self.residual, self.tape)
+    def draw(
+        self, key: np.uint64, number: int, keep: tuple[Array, Array] | None = None
+    ) -> tuple[Trace, Array]:
+        """Scan this batch of `key`'s independent draws. Return it, and its log weights.
 
-    def draw(self, key: np.uint64, number: int, keep: tuple[Array, Array] | None = None) -> Array:
-        """Scan this batch of `key`'s independent draws, and return their log importance weights.
-
-        Their δ are left in `keep`, which is one batch of `Deltas`.
+        Its δ are also left in `keep`, which is one batch of `Deltas`.
         """
-        self.leading = self._own_leading if keep is None else keep[1]
-        start = number * (self._tails.size + self.leading.size)
+        trace = self._trace if keep is None else self._trace._replace(leading=keep[1])
+        start = number * (self._tails.size + trace.leading.size)
         fill_signed_tails(key, start, self._tails)
-        fill_signed_tails(key, start + self._tails.size, self.leading)
-        log_weights = self._forward()
+        fill_signed_tails(key, start + self._tails.size, trace.leading)
+        log_weights = _scan(self.transport.scan, self._tails, trace)
         if keep is not None:
-            keep[0][:] = self.tape[DELTA]
-        return log_weights
+            keep[0][:] = trace.tape[DELTA]
+        return trace, log_weights
 
-    def replay(self, z: Array) -> Deltas:
+    def replay(self, z: Array) -> Trace:
         """Scan the rows of z. The draws beyond them are at z = 0."""
-        count, steps = len(z), len(self._tails)
+        count, steps, trace = len(z), len(self._tails), self._trace
         tails = tails_of(z.take(self.transport.coefficient, axis=1) * np.sign(self.transport.scale))
-        self.leading = self._own_leading
-        self._tails[:, :count], self.leading[:count] = tails[:, :steps].T, tails[:, steps:]
-        self._tails[:, count:] = self.leading[count:] = 0.5
-        self._forward()
-        return Deltas(self.tape[DELTA][None], self.leading[None])
-
-
-@kernel
-def _write(
-    deltas: Deltas, chosen: Array, at: Array, centre: Array, scale: Array, out: Array, rows: Array
-) -> None:
-    _, steps, size = deltas.steps.shape
-    tile = np.empty((_TILE, steps + deltas.leading.shape[2]), deltas.steps.dtype)
-    for low in range(0, chosen.size, _TILE):  # so that reads and writes both stay in cache
-        batch, draw = np.divmod(chosen[low : low + _TILE], size)
-        for j in range(steps):
-            for i in range(draw.size):
-                tile[i, j] = deltas.steps[batch[i], j, draw[i]]
-        for i in range(draw.size):
-            values, row = tile[i], out[rows[low + i]]
-            source, leading = deltas.leading[batch[i], draw[i]], values[steps:]
-            for j in range(leading.size):
-                leading[j] = source[j]
-            for j in range(row.size):
-                row[j] = scale[j] * (centre[j] + values[at[j]])
-
-
-class Writer(NamedTuple):
-    """Turns δ into coefficients. Its arrays are in the coefficients' order."""
-
-    position: Array
-    centre: Array
-    scale: Array
-
-    @classmethod
-    def of(cls, transport: Transport, units: Array) -> "Writer":
-        """One whose coefficients are the target's times `units`."""
-        at = transport.by_coefficient(np.arange(len(transport.scale), dtype=np.uint32))
-        return cls(at, transport.scan.laws[CENTRE, at], transport.scale[at] * units)
-
-    def write(self, deltas: Deltas, chosen: Array, out: Array, rows: Array) -> None:
-        """Set out[rows] to the `chosen` draws, which are numbered across the batches."""
-        _write(deltas, chosen, *self, out, rows)
+        self._tails[:, :count], trace.leading[:count] = tails[:, :steps].T, tails[:, steps:]
+        self._tails[:, count:] = trace.leading[count:] = 0.5
+        _scan(self.transport.scan, self._tails, trace)
+        return trace

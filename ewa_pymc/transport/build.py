@@ -43,13 +43,12 @@ def _pilot(transport: Transport) -> tuple[float, Transport]:
 
     A vanished weight costs one draw, however small it is.
     """
-    batch = Batch(transport, _PILOT_DRAWS)
-    log_weights = batch.draw(np.uint64(0), 0)
+    trace, log_weights = Batch(transport, _PILOT_DRAWS).draw(np.uint64(0), 0)
     roughness = float(np.var(np.maximum(log_weights - np.median(log_weights), -2)))
     walled = np.flatnonzero(transport.scan.kinds == WALLED)
     gain, innovation = transport.gain.copy(), transport.innovation.copy()
-    gain[walled] = batch.tape[RESPONSE, walled].mean(axis=1)  # also δ's covariance with its score
-    innovation[walled] = gain[walled] / np.mean(batch.tape[SCORE, walled] ** 2, axis=1)
+    gain[walled] = trace.tape[RESPONSE, walled].mean(axis=1)  # also δ's covariance with its score
+    innovation[walled] = gain[walled] / np.mean(trace.tape[SCORE, walled] ** 2, axis=1)
     return roughness, transport._replace(gain=gain, innovation=innovation)
 
 
