@@ -92,9 +92,8 @@ def _qr(tall: Array) -> tuple[Array, Array]:
 
 def _require_identified(problem: Problem) -> None:
     data = problem.data
-    names = np.array(data.schema.features)
-    blank = names[~problem.informative & (data.penalty_factors == 0)]
-    if blank.size:
+    undetermined = np.flatnonzero(~problem.informative & (data.penalty_factors == 0))
+    if blank := [data.schema.features[j] for j in undetermined]:
         raise ValueError(
             f"penalty_factor is 0 for the constant column {', '.join(blank[:5])}, so nothing "
             "determines its coefficient. Drop the column or penalise it."

@@ -44,7 +44,8 @@ def _pilot(transport: Transport) -> tuple[float, Transport]:
     A vanished weight costs one draw, however small it is.
     """
     trace, log_weights = Batch(transport, _PILOT_DRAWS).draw(np.uint64(0), 0)
-    roughness = float(np.var(np.maximum(log_weights - np.median(log_weights), -2)))
+    middle = np.sort(log_weights)[_PILOT_DRAWS // 2]
+    roughness = float(np.maximum(log_weights - middle, -2).var())
     walled = np.flatnonzero(transport.scan.kinds == WALLED)
     gain, innovation = transport.gain.copy(), transport.innovation.copy()
     gain[walled] = trace.tape[RESPONSE, walled].mean(axis=1)  # also δ's covariance with its score

@@ -133,7 +133,7 @@ def lay_out(steps: Conditionals, cliffs: Cliffs, neglect: float, dtype: type) ->
     variance = gain * (1 + steps.shift_variance * steps.gain)[source]
     sizes = _block_sizes(coupling, variance, kinds, neglect)
     block_end = np.minimum((np.arange(len(x)) // sizes + 1) * sizes, len(x))
-    kinds[np.isin(block_end, block_end[kinds == EXACT])] = EXACT
+    kinds[np.bincount(block_end, kinds == EXACT)[block_end] > 0] = EXACT
     scan = Scan(np.empty((0, x.shape[1]), dtype), x, w, coupling, laws.copy(), kinds, block_end)
     sharpness = cliffs.sharpness[source]
     return Transport(scan, steps.order[source], signed_scale, gain, sharpness, np.ones(len(x)))
