@@ -86,7 +86,7 @@ class Fit:
     schema: Schema
     scales: Array  # each column's root mean square after centring; 0 if constant
     marginals: Array  # EP's law (a, m, b) of each coefficient; zeros at T = 0
-    debiased: Array  # the centre and the standard error of each confidence interval
+    debiased: Array  # each confidence interval's centre, and its root mean square error
     misses: Array  # the absolute leave-one-out residuals, rising, and the coverage of each
 
     @property
