@@ -33,6 +33,20 @@ def test_the_default_predicts_as_well_as_a_cross_validated_lasso():
     assert np.mean(logs) < 2 * np.std(logs) / np.sqrt(len(logs)) < 0.1
 
 
+@pytest.mark.parametrize("temperature", [None, 0, "loo"])
+def test_rows_that_alone_carry_a_rare_marker_do_not_decide_lam(temperature):
+    logs = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        X = 1.0 * (rng.random((560, 200)) < 0.04)
+        y = X[:, :8] @ rng.normal(0, 5, 8) + rng.standard_normal(560)
+        rival = make_pipeline(StandardScaler(), LassoCV(alphas=30, eps=0.01, max_iter=10_000))
+        fits = fit(X[:60], y[:60], None, temperature), rival.fit(X[:60], y[:60])
+        ours, theirs = (np.mean((each.predict(X[60:]) - y[60:]) ** 2) for each in fits)
+        logs.append(np.log(ours / theirs))
+    assert np.mean(logs) < 2 * np.std(logs) / np.sqrt(len(logs)) < 0.25
+
+
 def test_the_fit_says_how_it_was_chosen():
     X, y = regression()
     result = fit(X, y)

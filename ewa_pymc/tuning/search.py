@@ -75,6 +75,19 @@ def least_risk(problem: Problem) -> float:
     return (LEAST_SIGMA * response_scale(problem)) ** 2
 
 
+def _bounded_residuals(cell: Cell) -> Array:
+    """The leave-one-out residuals, none larger than the largest at the mean leverage.
+
+    A row that alone holds a coefficient in place, as with a rare marker, has h near 1. Without it
+    that coefficient would stop at zero, but r/(1 − h) lets it run on, and one row would decide λ.
+    """
+    if cell.folds or is_saturated(cell):  # every h is then near 1, and the overshoot is a guard
+        return cell.quick_residuals
+    counted = cell.target.problem.data.row_weights > 0
+    bound = abs(cell.residuals[counted]).max() / cell.residual_share
+    return np.clip(cell.quick_residuals, -bound, bound)
+
+
 def _measure(cell: Cell) -> Point:
     """Estimate a cell's risk.
 
@@ -87,7 +100,7 @@ def _measure(cell: Cell) -> Point:
     even = risk = max(cell.even_risk, floor)
     relative_se, guard = math.nan, 0.0
     if not is_tall(problem):
-        risk, se = mean_square(problem, cell.quick_residuals)
+        risk, se = mean_square(problem, _bounded_residuals(cell))
         risk = max(risk, floor)
         relative_se = se / risk
     if cell.folds:
