@@ -8,6 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.datasets import load_diabetes
 from sklearn.linear_model import Lasso
+from sklearn.model_selection import LeaveOneOut, cross_val_predict
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from truth import log_posterior, orthonormal, orthonormal_moments, regression
 
 import ewa_pymc as ewa
@@ -163,6 +166,19 @@ def test_a_row_of_high_leverage_is_refitted():
     truth = y[0] - Lasso(LAM, tol=1e-12).fit(X[1:], y[1:]).predict(X[:1])[0]
     assert abs(cell.quick_residuals[0] - truth) > 1
     assert cell.loo_residuals[0] == pytest.approx(truth)
+
+
+def test_leave_one_out_error_matches_refits_on_rare_markers():
+    logs = []
+    for seed in range(8):
+        rng = np.random.default_rng(seed)
+        X = 1.0 * (rng.random((70, 200)) < 0.04)
+        # Of exact copies scikit-learn keeps the first, so the signals must not come first.
+        y = X[:, ::25] @ rng.normal(0, 5, 8) + rng.standard_normal(70)
+        rival = make_pipeline(StandardScaler(), Lasso(0.15, tol=1e-8, max_iter=100_000))
+        truth = np.mean((y - cross_val_predict(rival, X, y, cv=LeaveOneOut())) ** 2)
+        logs.append(np.log(ewa.fit(X, y, 0.15, 0, 1.0).loo_mse / truth))
+    assert abs(np.mean(logs)) < 0.1
 
 
 @pytest.mark.parametrize("temperature", [1e-3, 1])

@@ -21,6 +21,7 @@ from ewa_pymc.tuning.observations import mean_square, observations
 from ewa_pymc.tuning.sensitivity import ep_sensitivity, lasso_sensitivity
 
 HIGH_LEVERAGE = 0.8  # above this, dividing by 1 − h magnifies the approximation's error
+_TELLING = 0.03  # of the whole error: a row whose own leverage adds more is checked by a refit
 LEAST_SIGMA = 1e-6  # of y's root mean square: keeps a posterior when y has no noise
 _MOST_SIGMA_STEPS = 30
 _CHUNK = 2048  # rows
@@ -158,7 +159,10 @@ class Cell:
         if not self.folds and count > 1:
             # Leaving out a row that moves the mean by under a posterior sd is a linear change.
             move = abs(residuals) * np.sqrt(weight * abs(self.leverage * (1 - self.leverage)))
-            high = np.flatnonzero((self.leverage > HIGH_LEVERAGE) & (move >= self.target.unit))
+            added = weight * (residuals**2 - (self.residuals / self.residual_share) ** 2)
+            telling = added > _TELLING * problem.n * self.even_risk
+            doubtful = telling | (self.leverage > HIGH_LEVERAGE)
+            high = np.flatnonzero(doubtful & (move >= self.target.unit))
             turn = np.unique(label[high], return_inverse=True)[1] % MOST_FOLDS  # all may be high
             for rows in (high[turn == k] for k in np.unique(turn)):
                 fold = without(problem, rows, weight[rows])
