@@ -18,19 +18,19 @@ def tails(key, start, size, dtype=float):
 
 def test_the_stream_is_splitmix64():
     published = np.array([0xE220A8397B1DCDAF, 0x6E789E6AA1B965F4, 0x06C45D188009454F], np.uint64)
-    expected = (published.view(np.int32).reshape(3, 2).T.ravel() + 0.5) / 2**32
+    expected = (published.view(np.int32) + 0.5) / 2**32
     assert tails(0, 0, 6).tolist() == expected.tolist()
 
 
 def test_stretches_of_the_stream_follow_one_another():
-    assert sorted([*tails(7, 0, 10), *tails(7, 10, 30)]) == sorted(tails(7, 0, 40))
+    assert [*tails(7, 0, 10), *tails(7, 10, 30)] == tails(7, 0, 40).tolist()
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 def test_signed_tails_are_uniform(dtype):
     values = tails(2**64 - 1, 0, 100_000, dtype)
     assert kstest(values, "uniform", (-0.5, 1)).pvalue > 0.001
-    assert abs(np.corrcoef(values.reshape(2, -1))[0, 1]) < 4 / np.sqrt(50_000)
+    assert abs(np.corrcoef(values.reshape(-1, 2).T)[0, 1]) < 4 / np.sqrt(50_000)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

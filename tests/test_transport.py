@@ -11,8 +11,8 @@ from ewa_pymc.problem.standardized import standardized
 from ewa_pymc.transport.batch import Batch
 from ewa_pymc.transport.build import transport_for_nuts
 from ewa_pymc.transport.density import log_density, pull, push
-from ewa_pymc.transport.scan import BUDGET, EXACT, STEEP, WALLED
-from ewa_pymc.transport.writer import Deltas, Writer
+from ewa_pymc.transport.scan import BUDGET, DELTA, EXACT, STEEP, WALLED
+from ewa_pymc.transport.writer import Writer
 from ewa_pymc.tuning.cell import solve_cell
 
 PROBLEMS = {
@@ -85,7 +85,8 @@ def test_a_batch_maps_as_single_draws_do(name, dtype, tolerance):
         [push(row, np.zeros(transport.scan.leading.shape[1]), *arrays)[0] for row in z]
     )
     batch, found, rows = Batch(transport.astype(dtype), 64), np.empty_like(z), np.arange(50)
-    Writer.of(transport, np.ones(z.shape[1])).write(Deltas.of(batch.replay(z)), rows, found, rows)
+    writer, trace = Writer.of(transport, np.ones(z.shape[1])), batch.replay(z)
+    writer.write(trace.tape[DELTA][None], rows, trace.leading, found, rows)
     assert (abs(found - expected) < tolerance * expected.std(axis=0)).all()
 
 

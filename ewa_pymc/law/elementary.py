@@ -125,3 +125,18 @@ def log(x: float) -> float:
     exponent, mantissa = _split_exponent(x)
     ratio = (mantissa - 1.0) / (mantissa + 1.0)
     return exponent * _LOG_2 + ratio * _log_series(ratio * ratio)
+
+
+@inlined
+def log1p(x: float) -> float:
+    """log(1 + x). The quotient undoes the rounding of the sum."""
+    total = 1.0 + x
+    return x if total == 1.0 else log(total) * (x / (total - 1.0))
+
+
+@inlined
+def expm1(x: float) -> float:
+    """exp(x) − 1, corrected in the same way."""
+    power = exp(x)
+    corrected = (power - 1.0) * (x / log(power))
+    return x if power == 1.0 else corrected if abs(x) < 1.0 else power - 1.0

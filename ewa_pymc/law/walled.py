@@ -12,10 +12,11 @@ the map stays onto the whole line wherever the wall is put.
 
 import math
 
+from ewa_pymc.law.elementary import exp, expm1, log, log1p
 from ewa_pymc.law.moments import side_masses
 from ewa_pymc.law.normal_tail import excess
 from ewa_pymc.law.quantile import above_and_below, exact_draw
-from ewa_pymc.runtime.jit import inlined, kernel
+from ewa_pymc.runtime.jit import inlined
 
 
 @inlined
@@ -25,7 +26,7 @@ def _split_at(t_plus: float, t_minus: float, wall: float) -> tuple[float, float,
     heavy, light, _, _, cut_off = side_masses(t_heavy, max(t_plus, t_minus))
     total, point = heavy + light, t_plus + wall
     exponent = point * point if t_plus < 0 else wall * (t_plus + point) + min(t_heavy, 0.0) ** 2
-    density = math.exp(-0.5 * exponent) / total
+    density = exp(-0.5 * exponent) / total
     tail = density / (abs(point) + excess(abs(point))[0])
     below = tail + (light - cut_off) / total if point < 0 else 1 - tail
     above = 1 - below if point < 0 else tail
@@ -33,7 +34,7 @@ def _split_at(t_plus: float, t_minus: float, wall: float) -> tuple[float, float,
     return above, below, density, density - negative * (t_plus + t_minus) * above
 
 
-@kernel
+@inlined
 def walled_draw(
     t_plus: float,
     t_minus: float,
@@ -51,13 +52,13 @@ def walled_draw(
     beyond_by_budget = -at_wall * wall / root
 
     above, below = above_and_below(tail)
-    log_y = (math.log(above) if tail > 0 else math.log1p(-below)) / power
-    y, rest = math.exp(log_y), -math.expm1(log_y)
+    log_y = (log(above) if tail > 0 else log1p(-below)) / power
+    y, rest = exp(log_y), -expm1(log_y)
     inner_tail = beyond + inside * y if inside * rest > 0.5 else -inside * rest
     u, log_f, slope, score, response = exact_draw(t_plus, t_minus, inner_tail)
 
-    spacing = math.exp(-log_f)
-    leak = math.log((y + onset) / (1 + onset)) - log_y - rest * onset / (1 + onset)
+    spacing = exp(min(-log_f, 700.0))
+    leak = log((y + onset) / (1 + onset)) - log_y - rest * onset / (1 + onset)
     leak_rate = onset / (y * (y + onset))
     stretch = inside * spacing + softness * (leak_rate - onset / (1 + onset))  # −∂u/∂y
     by_m = response - rest * beyond_by_m * spacing
@@ -70,7 +71,7 @@ def walled_draw(
     log_f_by_budget = (beyond_by_budget + inside * slope * by_budget) * spacing / stretch
     return (
         u + softness * leak,
-        math.log(power / stretch) + (power - 1) * log_y,
+        log(power / stretch) + (power - 1) * log_y,
         outer_slope,
         log_f_by_m - outer_slope * by_m,
         by_m,

@@ -14,17 +14,17 @@ _FIRST, _SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 
 @kernel
 def fill_signed_tails(key: np.uint64, start: int, out: Array) -> None:
-    """Fill `out`, of even size, with uniforms on (−½, ½) from `key`'s stream after `start` of them.
+    """Fill `out` with uniforms on (−½, ½), from `key`'s stream after `start` of them.
 
-    Each has 32 random bits: they reach down to 10⁻¹⁰, and none is zero.
+    `start` and the size must be even. Each has 32 random bits: they reach down to 10⁻¹⁰, and none
+    is zero.
     """
-    real, half = out.dtype.type, out.size // 2
-    low, high = out.reshape(-1)[:half], out.reshape(-1)[half:]
+    real, flat = out.dtype.type, out.reshape(-1)
     state = key + np.uint64(start // 2) * _GOLDEN
-    for i in range(half):
+    for i in range(out.size // 2):
         state += _GOLDEN
         bits = (state ^ (state >> np.uint64(30))) * _FIRST
         bits = (bits ^ (bits >> np.uint64(27))) * _SECOND
         bits ^= bits >> np.uint64(31)
-        low[i] = (real(np.int32(bits)) + real(0.5)) * real(2.0**-32)
-        high[i] = (real(np.int32(bits >> np.uint64(32))) + real(0.5)) * real(2.0**-32)
+        flat[2 * i] = (real(np.int32(bits)) + real(0.5)) * real(2.0**-32)
+        flat[2 * i + 1] = (real(np.int32(bits >> np.uint64(32))) + real(0.5)) * real(2.0**-32)

@@ -11,11 +11,12 @@ from ewa_pymc.runtime.jit import Array
 from ewa_pymc.runtime.threads import available_cores, map_on_cores, serial_blas
 from ewa_pymc.sampling.draws import Run, beta_draws, user_units
 from ewa_pymc.sampling.estimate import Estimate, estimate_from
-from ewa_pymc.sampling.sums import Sums
+from ewa_pymc.sampling.sums import Sums, add_batch
 from ewa_pymc.transport.batch import Batch
 from ewa_pymc.transport.build import batch_precision
 from ewa_pymc.transport.layout import Transport
-from ewa_pymc.transport.writer import Deltas, Writer
+from ewa_pymc.transport.scan import DELTA
+from ewa_pymc.transport.writer import Writer
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -101,7 +102,8 @@ def sample_transported(
 
     def write(low: int) -> None:
         rows = np.arange(low, min(low + _BATCH, len(z)))
-        writer.write(Deltas.of(batch.replay(z[low : low + _BATCH])), rows - low, beta, rows)
+        trace = batch.replay(z[low : low + _BATCH])
+        writer.write(trace.tape[DELTA][None], rows - low, trace.leading, beta, rows)
 
     map_on_cores(write, range(0, len(z), _BATCH))
     idata["posterior"] = idata["posterior"].to_dataset().assign(beta=beta_draws(target, beta, run))
@@ -120,7 +122,7 @@ def estimate_from_chains(
         sums = Sums.zeros(bins_per_batch, transport)
         for low in stretch:
             log_weights = np.where(low + np.arange(_BATCH) < len(z), 0.0, -np.inf)
-            sums.add(batch.transport.scan, batch.replay(z[low : low + _BATCH]), log_weights)
+            add_batch(batch.transport.scan, batch.replay(z[low : low + _BATCH]), log_weights, sums)
         return sums
 
     sums = Sums.joined(map_on_cores(scan, np.array_split(starts, min(len(starts), 128))))

@@ -13,7 +13,7 @@ import numpy as np
 
 from ewa_pymc.law.laplace import laplace_mean, laplace_slope, stein_kernel
 from ewa_pymc.runtime.jit import Array, kernel, summing_kernel
-from ewa_pymc.transport.batch import Trace
+from ewa_pymc.transport.batch import TILE, Trace
 from ewa_pymc.transport.layout import Transport
 from ewa_pymc.transport.scan import (
     CENTRE,
@@ -54,22 +54,21 @@ class Sums(NamedTuple):
         """All the parts' bins."""
         reference = max(part.reference[0] for part in parts)
         for part in parts:
-            part.refer_to(reference)
+            _refer_to(part, reference)
         fields = list(zip(*parts, strict=True))
         binned, whole = map(np.concatenate, fields[:4]), map(sum, fields[4:6])
         return cls._make([*binned, *whole, parts[0].reference])
 
-    def refer_to(self, reference: float) -> None:
-        if -np.inf < self.reference[0] != reference:
-            for total in (self.weight, self.delta, self.stein, self.square, self.positive):
-                total *= math.exp(self.reference[0] - reference)
-        self.reference[0] = reference
 
-    def add(self, scan: Scan, trace: Trace, log_weights: Array) -> None:
-        """Add the batch that has just been scanned, spread evenly over the bins. Call it once."""
-        if (largest := log_weights.max()) > self.reference[0]:
-            self.refer_to(largest + _HEADROOM)
-        _add(scan, trace, log_weights, self)
+@kernel
+def _refer_to(sums: Sums, reference: float) -> None:
+    if -np.inf < sums.reference[0] != reference:
+        factor = math.exp(sums.reference[0] - reference)
+        delta, stein = sums.delta.reshape(-1), sums.stein.reshape(-1)
+        for total in (sums.weight, delta, stein, sums.square, sums.positive):
+            for j in range(total.size):
+                total[j] *= factor
+    sums.reference[0] = reference
 
 
 @summing_kernel
@@ -124,10 +123,10 @@ def _add_leading(laws: Array, delta: Array, pulls: Array, weights: Array, sums: 
                     c += shares[i] if value > -centre[j] else nothing
                 first[j], second[j], positive[j] = a, b, c
             if shares[0] > 0:
-                share, later = real(THINNING) * shares[0], pulls[:, (k * width + low) // THINNING]
+                share, later = real(THINNING) * shares[0], pulls[(k * width + low) // THINNING]
                 for j in range(size):
-                    u = values[0, j] + centre[j]
-                    own = (-up[j] if u > 0 else down[j]) - laplace_slope(negative[j], u)
+                    u, rate_up, rate_down = values[0, j] + centre[j], up[j], down[j]
+                    own = (-rate_up if u > 0 else rate_down) - laplace_slope(negative[j], u)
                     moved[j] += share * stein_kernel(negative[j], u) * (own + later[j])
         weight, plain, stein = weights[k].sum(), sums.delta[k, steps:], sums.stein[k, steps:]
         for j in range(size):
@@ -141,8 +140,31 @@ def _add_leading(laws: Array, delta: Array, pulls: Array, weights: Array, sums: 
 
 
 @kernel
-def _add(scan: Scan, trace: Trace, log_weights: Array, sums: Sums) -> None:
-    tape, rows = trace.tape, len(trace.residual)
+def _pulls(x: Array, trace: Trace) -> Array:
+    """The rest of the log weight's derivative in each leading u, a row for each thinned draw."""
+    rows, draws = len(trace.residual), len(trace.moved) // THINNING
+    adjoint, pulls = np.empty((x.shape[1], draws), x.dtype), np.empty((draws, len(x)), x.dtype)
+    for j in range(len(adjoint)):
+        for i in range(draws):
+            draw = THINNING * i
+            adjoint[j, i] = trace.residual[j, draw] if j < rows else -trace.moved[draw, j]
+    product = np.dot(x, adjoint)  # BLAS takes twice as long over its transpose
+    for low in range(0, draws, TILE):
+        tile = pulls[low:]
+        for j in range(len(x)):
+            row = product[j, low:]
+            for i in range(TILE):
+                tile[i, j] = row[i]
+    return pulls
+
+
+@kernel
+def add_batch(scan: Scan, trace: Trace, log_weights: Array, sums: Sums) -> None:
+    """Add the batch that has just been scanned, spread evenly over the bins. Call it once."""
+    largest = log_weights.max()
+    if largest > sums.reference[0]:
+        _refer_to(sums, largest + _HEADROOM)
+    tape = trace.tape
     weights = np.empty((len(sums.weight), log_weights.size // len(sums.weight)), tape.dtype)
     for k in range(len(weights)):
         for i in range(weights.shape[1]):
@@ -151,9 +173,4 @@ def _add(scan: Scan, trace: Trace, log_weights: Array, sums: Sums) -> None:
     _add_scores(tape[SCORE], sums.score)
     reverse(scan, trace.residual, tape)
     _add_steps(tape[DELTA], tape[SCORE], scan.laws[CENTRE], weights, sums)
-    adjoint = np.empty((trace.moved.shape[1], log_weights.size // THINNING), tape.dtype)
-    for j in range(len(adjoint)):
-        for i in range(adjoint.shape[1]):
-            draw = THINNING * i
-            adjoint[j, i] = trace.residual[j, draw] if j < rows else -trace.moved[draw, j]
-    _add_leading(trace.laws, trace.leading, np.dot(scan.leading, adjoint), weights, sums)
+    _add_leading(trace.laws, trace.leading, _pulls(scan.leading, trace), weights, sums)

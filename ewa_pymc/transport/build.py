@@ -5,7 +5,7 @@ import numpy as np
 from ewa_pymc.approximation.ep import Approximation
 from ewa_pymc.runtime.jit import Array
 from ewa_pymc.runtime.threads import serial_blas
-from ewa_pymc.transport.batch import Batch
+from ewa_pymc.transport.batch import Batch, fill_batch, scan_batch
 from ewa_pymc.transport.conditionals import Conditionals, conditionals
 from ewa_pymc.transport.layout import Transport, lay_out, led_by
 from ewa_pymc.transport.leading import Split, split
@@ -43,7 +43,9 @@ def _pilot(transport: Transport) -> tuple[float, Transport]:
 
     A vanished weight costs one draw, however small it is.
     """
-    trace, log_weights = Batch(transport, _PILOT_DRAWS).draw(np.uint64(0), 0)
+    trace = Batch(transport, _PILOT_DRAWS).trace
+    fill_batch(np.uint64(0), 0, trace)
+    log_weights = scan_batch(transport.scan, trace)
     middle = np.sort(log_weights)[_PILOT_DRAWS // 2]
     roughness = float(np.maximum(log_weights - middle, -2).var())
     walled = np.flatnonzero(transport.scan.kinds == WALLED)

@@ -92,16 +92,23 @@ def _draw_block(
 @kernel
 def _draw_walled(laws: Array, j: int, shifts: Array, tails: Array, tape: Array) -> None:
     law, wall = laws.T[j], laws.T[j - 1]
+    t_plus, t_minus, centre, up, down = (
+        law[T_PLUS],
+        law[T_MINUS],
+        law[CENTRE],
+        law[RATE_PLUS],
+        law[RATE_MINUS],
+    )
+    mean, softness, power, onset = wall[MEAN_BUDGET], wall[SOFTNESS], wall[POWER], wall[ONSET]
+    delta, own, pull = tape[DELTA, j], tape[OWN, j], tape[PULL, j]
+    score, response = tape[SCORE, j], tape[RESPONSE, j]
+    budget_score, budget_response = tape[SCORE, j - 1], tape[RESPONSE, j - 1]
     for i in range(tails.size):
-        t_plus, t_minus = law[T_PLUS] - shifts[i], law[T_MINUS] + shifts[i]
-        budget = wall[MEAN_BUDGET] + tape[SCORE, j - 1, i]
-        draw = walled_draw(
-            t_plus, t_minus, budget, wall[SOFTNESS], wall[POWER], wall[ONSET], np.float64(tails[i])
-        )
-        entry = record(draw[:5], law[CENTRE], law[RATE_PLUS], law[RATE_MINUS])
-        for row in range(TAPE_ROWS):
-            tape[row, j, i], tape[row, j - 1, i] = entry[row], 0
-        tape[SCORE, j - 1, i], tape[RESPONSE, j - 1, i] = draw[5], draw[6]
+        shift, budget, tail = shifts[i], mean + budget_score[i], np.float64(tails[i])
+        draw = walled_draw(t_plus - shift, t_minus + shift, budget, softness, power, onset, tail)
+        delta[i], own[i], pull[i], score[i], response[i] = record(draw[:5], centre, up, down)
+        budget_score[i], budget_response[i] = draw[5], draw[6]
+    tape[OWN, j - 1], tape[PULL, j - 1] = 0, 0
 
 
 @inlined
