@@ -119,10 +119,19 @@ def _spread(target: Array, sign: float, weights: Array, value: float) -> None:
 
 
 @inlined
-def _gather(target: Array, sign: float, weights: Array, values: Array, work: Array) -> None:
-    """A batch's steps collect the others' effect when they need it: BLAS sums in registers."""
-    if weights.size:
-        _add(target, sign, np.dot(weights, values, work))
+def _gather(targets: Array, row: int, sign: float, weights: Array, values: Array) -> None:
+    """A batch's steps collect the others' effect when they need it, several at a time."""
+    real, whole = targets.dtype.type, weights.size // 4 * 4
+    for k in range(0, whole, 4):
+        a, b = real(sign) * weights[k], real(sign) * weights[k + 1]
+        c, d = real(sign) * weights[k + 2], real(sign) * weights[k + 3]
+        for i in range(targets.shape[1]):
+            first = a * values[k, i] + b * values[k + 1, i]
+            targets[row, i] += first + c * values[k + 2, i] + d * values[k + 3, i]
+    for k in range(whole, weights.size):
+        a = real(sign) * weights[k]
+        for i in range(targets.shape[1]):
+            targets[row, i] += a * values[k, i]
 
 
 @inlined
@@ -149,7 +158,7 @@ def forward(scan: Scan, tails: Array, residual: Array, tape: Array) -> None:
             if tails.ndim == 2:
                 for j in range(start, end):
                     weights = scan.coupling[j, : start - low]
-                    _gather(shifts[j - low], -1.0, weights, delta[low:start], change[0])
+                    _gather(shifts, j - low, -1.0, weights, delta[low:start])
             if kind == STEEP:
                 _draw_block(True, scan.laws, start, end, shift, tails, tape)
             elif kind == EXACT:
@@ -199,7 +208,7 @@ def reverse(scan: Scan, adjoint: Array, tape: Array) -> None:
             if adjoint.ndim == 2:
                 for j in range(start, end):
                     weights = scan.coupling[j, end - low : high - low]
-                    _gather(downstream[j - low], 1.0, weights, score[end:high], change[0])
+                    _gather(downstream, j - low, 1.0, weights, score[end:high])
             # A budget acts through the coordinate that it walls.
             walls = scan.kinds[start] == BUDGET
             _chain_rule(start, end, tape, tape[PULL, end:] if walls else downstream[start - low :])
