@@ -63,13 +63,14 @@ def importance_sample(
     """
     transport = transport_for_weights(approximation)
     streams = Streams(transport, rng.integers(2**64, dtype=np.uint64), wanted)
-    size, writer = streams.size, Writer.of(transport, user_units(approximation.target))
+    units = user_units(approximation.target)
+    size, writer = streams.size, Writer.of(transport, units)
     most_draws, last_goal = most_draws or _PATIENCE * wanted, 8 * wanted
     # A round's draws stay in memory until they are resampled.
     round_batches = math.ceil(
         max(1.05 * keep, _LEAST_ROUND, _ROUND_NUMBERS / len(transport.scan.x)) / size
     )
-    kept, log_weights = np.empty((keep, len(writer.scale))), np.empty(0)
+    kept, log_weights = np.empty((keep, len(units))), np.empty(0)
     effective, efficiency = 0.0, 0.98
 
     with progress_bar("Importance draws", wanted, progressbar) as advance:

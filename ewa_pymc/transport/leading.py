@@ -103,7 +103,8 @@ def split(approximation: Approximation, tolerance: float, dtype: type) -> Split:
     """Lead with as many coordinates as add at most `tolerance` to the log weight's variance."""
     leading = _candidates(approximation, dtype)
     count = _weakly_coupled(approximation, leading, tolerance)
-    leading = Leading(*(values[:count] for values in leading))
+    in_order = np.argsort(leading.coefficient[:count])  # so that draws are written in one sweep
+    leading = Leading(*(values[in_order] for values in leading))
     columns = approximation.target.problem.columns
     rest = np.delete(np.arange(len(columns)), leading.coefficient)
     if not count or len(rest) >= columns.shape[1]:
