@@ -8,7 +8,7 @@ from ewa_pymc.approximation.gaussian import LEAST_CAVITY, Gaussian, solve_gaussi
 from ewa_pymc.law.moments import moments
 from ewa_pymc.problem.target import Target
 from ewa_pymc.runtime.jit import Array
-from ewa_pymc.runtime.threads import blas_threads_for
+from ewa_pymc.runtime.threads import serial_blas
 
 TOLERANCE = 1e-4
 _MOST_ITERATIONS = 200
@@ -53,7 +53,7 @@ def expectation_propagation(
     """Run EP from the Lasso's coefficients, or from its own answer at nearby settings."""
     columns, y, b = target.problem.columns, target.y, target.b
     norms = np.full(len(columns), target.problem.n)
-    with blas_threads_for(columns.size * columns.shape[1]):
+    with serial_blas():
         a, m = _first_cavities(target, start, norms)
         sites = _sites(a, target, *moments(a, m, b))
         step, previous, iterations = 1.0, np.inf, 0

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.linalg import LinAlgError, blas, lapack, qr
 
 from ewa_pymc.runtime.jit import Array
+from ewa_pymc.runtime.threads import blas_threads_for
 
 _LOOSE = 1e-3  # π_j/‖x_j‖² below which a coordinate joins the dense block
 _FREE = 1e-8
@@ -49,18 +50,31 @@ def _chunks(columns: Array) -> Iterator[tuple[slice, Array]]:
 
 def _whitener(columns: Array, variances: Array) -> Array:
     kernel, sds = np.eye(columns.shape[1], order="F"), np.sqrt(variances)[:, None]
-    for chunk, work in _chunks(columns):
-        np.multiply(columns[chunk], sds[chunk], work)
-        kernel = blas.dsyrk(1.0, work.T, 1.0, kernel, lower=True, overwrite_c=True)
-    factor, failed = lapack.dpotrf(kernel, lower=True, overwrite_a=True)
-    if failed:
-        raise LinAlgError("EP's sites give a covariance that is not positive definite.")
-    return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+    with blas_threads_for(columns.size * columns.shape[1]):
+        for chunk, work in _chunks(columns):
+            np.multiply(columns[chunk], sds[chunk], work)
+            kernel = blas.dsyrk(1.0, work.T, 1.0, kernel, lower=True, overwrite_c=True)
+        factor, failed = lapack.dpotrf(kernel, lower=True, overwrite_a=True)
+        if failed:
+            raise LinAlgError("EP's sites give a covariance that is not positive definite.")
+        return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
 
 
 def _whitened(whitener: Array, columns: Array) -> Array:
     """In place."""
     return blas.dtrmm(1.0, whitener, columns.T, lower=True, overwrite_b=True).T
+
+
+def _spanned(columns: Array, whitener: Array, basis: Array) -> Array:
+    """Each xᵀRx, with R the residual maker. Only SciPy's BLAS gets threads: two pools would fight."""
+    spanned = np.empty(len(columns))
+    with blas_threads_for(columns.size * columns.shape[1]):
+        for chunk, work in _chunks(columns):
+            work[:] = columns[chunk]
+            whitened = _whitened(whitener, work)
+            loose = blas.dgemm(1.0, basis.T, whitened.T).T
+            spanned[chunk] = _row_squares(whitened) - _row_squares(loose)
+    return spanned
 
 
 def solve_gaussian(
@@ -89,12 +103,7 @@ def solve_gaussian(
         loose_variance = _row_squares(inverse)
         residual -= loose_mean @ block
 
-    scores, spanned = np.empty((2, len(columns)))
-    for chunk, work in _chunks(columns):
-        work[:] = columns[chunk]
-        whitened = _whitened(whitener, work)
-        scores[chunk] = whitened @ residual
-        spanned[chunk] = _row_squares(whitened) - _row_squares(whitened @ basis)
+    scores, spanned = columns @ (residual @ whitener), _spanned(columns, whitener, basis)
     mean = (shift + scores) * variances
     mean[loose] = loose_mean
     cavity = spanned / np.maximum(1 - spanned * variances, LEAST_CAVITY)
