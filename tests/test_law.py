@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ewa_pymc.law.elementary import exp, log
+from ewa_pymc.law.elementary import exp, expm1, log, log1p
 from ewa_pymc.law.moments import moments
 from ewa_pymc.law.normal_tail import signed_tail
 from ewa_pymc.law.quantile import exact_draw, quantile, steep_draw
@@ -117,3 +117,10 @@ def test_each_map_reports_its_own_derivatives(draw, t_plus, width, z):
 def test_exp_and_log_match_numpy(x):
     assert exp(x) == pytest.approx(np.exp(x), rel=2e-13, abs=0)
     assert log(np.exp(x)) == pytest.approx(x, rel=1e-14, abs=1e-14)
+
+
+@given(st.floats(-300, 0), st.sampled_from([-0.999, 1, 30]))
+def test_log1p_and_expm1_keep_the_digits_of_small_numbers(exponent, factor):
+    x = factor * 10**exponent
+    assert log1p(x) == pytest.approx(np.log1p(x), rel=1e-13, abs=0)
+    assert expm1(x) == pytest.approx(np.expm1(x), rel=1e-12, abs=0)

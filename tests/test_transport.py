@@ -8,7 +8,7 @@ from truth import log_posterior, regression, with_copies
 
 from ewa_pymc.inputs.data import read_data
 from ewa_pymc.problem.standardized import standardized
-from ewa_pymc.transport.batch import Batch
+from ewa_pymc.transport.batch import Batch, fill_batch, redraw_leading, scan_batch
 from ewa_pymc.transport.build import transport_for_nuts
 from ewa_pymc.transport.density import log_density, pull, push
 from ewa_pymc.transport.scan import BUDGET, DELTA, EXACT, STEEP, WALLED
@@ -88,6 +88,21 @@ def test_a_batch_maps_as_single_draws_do(name, dtype, tolerance):
     writer, trace = Writer.of(transport, np.ones(z.shape[1])), batch.replay(z)
     writer.write(trace.tape[DELTA][None], rows, trace.leading, found, rows)
     assert (abs(found - expected) < tolerance * expected.std(axis=0)).all()
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("count", [101, 200])
+def test_leading_coordinates_can_be_drawn_again(dtype, count):
+    transport = build(*PROBLEMS["wide and cold"])[1].astype(dtype)
+    scan = transport.scan
+    scan = scan._replace(
+        leading=scan.leading[:count], laws=scan.laws[:, : len(scan.x) + count].copy()
+    )
+    trace, key = Batch(transport._replace(scan=scan), 64).trace, np.uint64(5)
+    fill_batch(key, 3, trace)
+    scan_batch(scan, trace)
+    rows = np.array([0, 1, 1, 62, 63])
+    assert (redraw_leading(key, 3 * 64 + rows, trace) == trace.leading[rows]).all()
 
 
 @given(

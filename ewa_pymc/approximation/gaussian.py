@@ -66,7 +66,7 @@ def _whitened(whitener: Array, columns: Array) -> Array:
 
 
 def _spanned(columns: Array, whitener: Array, basis: Array) -> Array:
-    """Each xᵀRx, with R the residual maker. Only SciPy's BLAS gets threads: two pools would fight."""
+    """Each xᵀRx, with R the residual maker, by SciPy's BLAS alone: two thread pools would fight."""
     spanned = np.empty(len(columns))
     with blas_threads_for(columns.size * columns.shape[1]):
         for chunk, work in _chunks(columns):
