@@ -46,6 +46,7 @@ def _calls(X: np.ndarray, y: np.ndarray, folder: Path) -> dict[str, str]:
     study, seconds = timed(partial(ewa.path, X, y, lams, method="ep", progressbar=False))
     row["5 × 5 path, ep"] = f"{seconds:.2f}"
     steps = {
+        "average": partial(ewa.average, X, y),
         "build_model": partial(ewa.build_model, X, y, fit.lam, None, fit.sigma),
         "diagnose": partial(ewa.diagnose, fit.idata),
         "summary": fit.summary,
