@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ewa_pymc.diagnostics.verdict import Diagnostics
+from ewa_pymc.fitting.predictor import Predictor
 from ewa_pymc.inputs import checks
 from ewa_pymc.inputs.data import Schema
 from ewa_pymc.law.quantile import quantile
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Fit:
+class Fit(Predictor):
     """The exponentially weighted aggregate, its spread, and the Lasso beside it.
 
     Arrays have one entry for each feature, in the user's units and column order.
@@ -89,11 +90,6 @@ class Fit:
     debiased: Array  # each confidence interval's centre, and its root mean square error
     misses: Array  # the absolute leave-one-out residuals, rising, and the coverage of each
 
-    @property
-    def features(self) -> tuple[str, ...]:
-        """The columns' names."""
-        return self.schema.features
-
     def credible_interval(self, prob: float = 0.9) -> Array:
         """Equal-tailed quantiles of π_T: how firmly the criterion pins each coefficient.
 
@@ -139,19 +135,6 @@ class Fit:
         z = -NormalDist().inv_cdf((1 - checks.probability("prob", prob)) / 2)
         centre, error = self.debiased
         return np.column_stack([centre - z * error, centre + z * error])
-
-    def predict(self, X: Any) -> Array:
-        """Predict the response for new rows.
-
-        Parameters
-        ----------
-        X : array-like of shape (rows, p)
-
-        Returns
-        -------
-        ndarray of shape (rows,)
-        """
-        return self.schema.encode(X) @ self.coef + self.intercept
 
     def predict_interval(self, X: Any, prob: float = 0.9) -> Array:
         """Intervals for the responses of new rows.

@@ -47,6 +47,10 @@ class Problem:
         """Coefficient-like `values` in the user's units, with `elsewhere` for constant columns."""
         return self.expand(values / self.scales, elsewhere)
 
+    def intercept(self, coef: Array) -> float:
+        """The intercept that goes with coefficients in the user's units."""
+        return float(self.y_mean - self.x_mean @ coef)
+
     def expand(self, values: Array, elsewhere: Array | float = 0.0) -> Array:
         """`values` over all the user's columns, along the last axis."""
         if self.informative.all():

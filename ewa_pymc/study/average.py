@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ewa_pymc.diagnostics.verdict import Diagnostics, warn_unless_ok
+from ewa_pymc.fitting.predictor import Predictor
 from ewa_pymc.inputs import checks
 from ewa_pymc.inputs.data import Schema, read_data
 from ewa_pymc.problem.standardized import standardized
@@ -20,7 +21,7 @@ _NEGLIGIBLE = 0.01  # of the weight
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Average:
+class Average(Predictor):
     """A weighted average of aggregates. It is the mean of no one posterior, so it has no spread.
 
     Attributes
@@ -43,24 +44,6 @@ class Average:
     members: "pd.DataFrame"
     diagnostics: Diagnostics
     schema: Schema
-
-    @property
-    def features(self) -> tuple[str, ...]:
-        """The columns' names."""
-        return self.schema.features
-
-    def predict(self, X: Any) -> Array:
-        """Predict the response for new rows.
-
-        Parameters
-        ----------
-        X : array-like of shape (rows, p)
-
-        Returns
-        -------
-        ndarray of shape (rows,)
-        """
-        return self.schema.encode(X) @ self.coef + self.intercept
 
     def __repr__(self) -> str:
         weights = self.members.pivot_table("weight", "temperature", "relaxed", "sum", fill_value=0)
@@ -133,7 +116,7 @@ def average(
     warn_unless_ok(diagnostics)
     return Average(
         coef=coef,
-        intercept=float(problem.y_mean - problem.x_mean @ coef),
+        intercept=problem.intercept(coef),
         sigma=mixture.sigma,
         members=members.reset_index(drop=True),
         diagnostics=diagnostics,
