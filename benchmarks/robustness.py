@@ -26,7 +26,7 @@ from ewa_pymc.runtime.jit import Array
 from ewa_pymc.runtime.threads import serial_blas
 from ewa_pymc.study.robustness import good_range
 from ewa_pymc.tuning.cell import solve_cell
-from ewa_pymc.tuning.settle import settle
+from ewa_pymc.tuning.settle import default_sigma
 
 type Split = tuple[Array, Array, Array, Array]  # training X and y, then test X and y
 
@@ -69,7 +69,7 @@ def predict_over_grid(make_split: Callable[[int], Split], seed: int) -> Array:
     """By T and λ: the test error, and the mean squared slope of the predictions in log λ."""
     X, y, X_test, y_test = make_split(seed)
     problem = standardized(read_data(X, y))
-    sigma, top = settle(problem, None, None, None).target.sigma, largest_useful_lam(problem)
+    sigma, top = default_sigma(problem), largest_useful_lam(problem)
     coefs, cell = np.empty((len(TEMPERATURES), len(LAMS), X.shape[1])), None
     for column in reversed(range(len(LAMS))):
         for row, label in enumerate(TEMPERATURES):

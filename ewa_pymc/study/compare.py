@@ -22,7 +22,7 @@ from ewa_pymc.study.average import judge_blend
 from ewa_pymc.study.jobs import check_n_jobs, workers
 from ewa_pymc.tuning.blend import blend
 from ewa_pymc.tuning.observations import mean_square
-from ewa_pymc.tuning.settle import settle
+from ewa_pymc.tuning.settle import choose
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -114,7 +114,7 @@ def _coefficients(name: str, problem: Problem, seed: int) -> tuple[Array, bool]:
     if name == "ewa_average":
         mixture = blend(problem, None)
         return mixture.coef, judge_blend(mixture).ok
-    cell = settle(problem, None, "loo" if name == "ewa_loo" else None, None)
+    cell = choose(problem, None, "loo" if name == "ewa_loo" else None, None)
     return cell.coef, cell.approximation is None or judge_approximation(cell.approximation).ok
 
 

@@ -19,7 +19,7 @@ from ewa_pymc.study.grid import default_lams, default_temperatures, further_lams
 from ewa_pymc.study.jobs import check_n_jobs, workers
 from ewa_pymc.study.result import LASSO_NAMES, Study
 from ewa_pymc.tuning.cell import solve_cell
-from ewa_pymc.tuning.settle import settle
+from ewa_pymc.tuning.settle import default_sigma
 
 
 def _tasks(problem: Problem, lams: Array, temperatures: Array) -> list[tuple[float, float, Array]]:
@@ -143,7 +143,7 @@ def path(
         temperatures = default_temperatures(problem)
     temperatures = given_values("temperatures", temperatures, or_zero=True)
     if sigma is None:
-        sigma = settle(problem, None, None, None).target.sigma
+        sigma = default_sigma(problem)
     sigma = checks.positive("sigma", sigma)
 
     extend, with_lasso = lams is None, np.union1d(0.0, temperatures)

@@ -23,7 +23,7 @@ from ewa_pymc.tuning.search import (
     search_lam,
     unpenalised,
 )
-from ewa_pymc.tuning.settle import candidate_temperatures, first_lam, settle
+from ewa_pymc.tuning.settle import candidate_temperatures, choose, default_sigma, first_lam
 
 # Shrinkage pays for the Lasso's search among the columns, so df counts only those it keeps. Without
 # the shrinkage each is charged twice: a degree of freedom costs about 2 in n·log(risk).
@@ -88,11 +88,11 @@ class Blend(NamedTuple):
 def blend(problem: Problem, sigma: float | None) -> Blend:
     """Walk along λ at each temperature, all with one σ: by default, that of the default fit."""
     if (start := first_lam(problem)) is None:  # nothing to explain, so all cells agree
-        cell = settle(problem, None, None, sigma)
+        cell = choose(problem, None, None, sigma)
         target = cell.target
         only = Member(target.temperature, target.lam, False, cell.df, 0.0, True, cell.coef)
         return Blend([only], np.ones(1), target.sigma)
-    sigma = sigma or settle(problem, None, None, None).target.sigma
+    sigma = sigma or default_sigma(problem)
     members = [
         member
         for temperature in candidate_temperatures(problem).tolist()

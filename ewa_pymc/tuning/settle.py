@@ -48,9 +48,9 @@ def first_lam(problem: Problem) -> float | None:
     return lam if lam * problem.factors.max() > _ROUNDING * response_scale(problem) else None
 
 
-def _default_sigma(problem: Problem) -> float:
+def default_sigma(problem: Problem) -> float:
     """The σ of the fit that `settle` makes by default."""
-    return settle(problem, None, None, None).target.sigma
+    return choose(problem, None, None, None).target.sigma
 
 
 def _theory_lam(problem: Problem, sigma: float) -> float:
@@ -104,15 +104,15 @@ def _at_fixed_lam(
 ) -> tuple[Cell, dict[str, str]]:
     near, how = solve_cell(problem, lam, 0.0, sigma), {}
     if sigma is None and is_saturated(near):
-        sigma, how = _default_sigma(problem), {"sigma": _BORROWED}
+        sigma, how = default_sigma(problem), {"sigma": _BORROWED}
     temperature = float(temperatures[0])
     if len(temperatures) > 1:
         temperature = min(temperatures.tolist(), key=lambda T: score_at(near, T, sigma))
     return solve_cell(problem, lam, temperature, sigma, near), how
 
 
-def settle(problem: Problem, lam: Any, temperature: Any, sigma: Any) -> Cell:
-    """The cell to fit. Defaults: T = 1/p, λ by leave-one-out error, σ² = RSS/(n − df)."""
+def choose(problem: Problem, lam: Any, temperature: Any, sigma: Any) -> Cell:
+    """The chosen cell. Defaults: T = 1/p, λ by leave-one-out error, σ² = RSS/(n − df)."""
     lam = _number_or_rule("lam", lam, _LAM_RULES, or_zero=False)
     temperature = _number_or_rule("temperature", temperature, ("loo",), or_zero=True)
     chosen = dict.fromkeys(("lam", "temperature", "sigma"), "Given.")
@@ -141,7 +141,7 @@ def settle(problem: Problem, lam: Any, temperature: Any, sigma: Any) -> Cell:
 
     if lam == "theory":
         if sigma is None:
-            sigma = _default_sigma(problem)
+            sigma = default_sigma(problem)
             chosen["sigma"] = "That of the default fit, as √(RSS/(n − df))."
         cell, how = _at_fixed_lam(problem, _theory_lam(problem, sigma), temperatures, sigma)
         how["lam"] = "The theorem's, 2σ√(2 log(p/δ)/n) with δ = 0.05."
@@ -153,4 +153,10 @@ def settle(problem: Problem, lam: Any, temperature: Any, sigma: Any) -> Cell:
         noise = sigma or solve_cell(problem, 1.0, 0.0, None).target.sigma
         cell, how = _at_fixed_lam(problem, _theory_lam(problem, noise), temperatures, sigma)
         how["lam"] = "The theorem's: no penalised column explains any of y, so any would do."
-    return cell.annotated(chosen=chosen | how, debiased=debiased(cell))
+    return cell.annotated(chosen=chosen | how)
+
+
+def settle(problem: Problem, lam: Any, temperature: Any, sigma: Any) -> Cell:
+    """The cell to fit: the chosen one, with what its confidence intervals need."""
+    cell = choose(problem, lam, temperature, sigma)
+    return cell.annotated(debiased=debiased(cell))
