@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.measure import median_seconds, peak_megabytes, timed
+from benchmarks.measure import mean_seconds, peak_megabytes, timed
 from benchmarks.problems import Case
 
 PRECISION = 0.005  # sds of Monte Carlo error
 _PROPOSALS = 20_000
-_GIBBS_SECONDS = 4.0
+_SECONDS = 4.0  # for which the importance and Gibbs samplers are timed
 
 
 class Outcome(NamedTuple):
@@ -95,13 +95,13 @@ def importance(case: Case) -> Outcome:
     fit, again = timed(call)
     return Outcome(
         ess=verdict.statistics["ess"],
-        sampling=median_seconds(full),
+        sampling=mean_seconds(full, _SECONDS),
         first_call=first,
         next_call=again,
         megabytes=megabytes,
         converged=verdict.ok,
         mean=fit.coef,
-        to_precision=median_seconds(partial(sample, wanted)),
+        to_precision=mean_seconds(partial(sample, wanted), _SECONDS / 4),
         draws=_PROPOSALS,
     )
 
@@ -183,12 +183,15 @@ def gibbs(name: str, case: Case) -> Outcome:
     def outcome(length: int, thin: int) -> Outcome:
         draws, seconds = timed(partial(run, length, thin))
         draws *= target.unit
+        megabytes = peak_megabytes()
+        if seconds < _SECONDS / 2:
+            seconds = mean_seconds(partial(run, length, thin), _SECONDS)
         posterior = xr.Dataset({"beta": (("chain", "draw", "j"), draws)})
         idata = xr.DataTree.from_dict({"posterior": posterior})
-        return _of_chains(idata, seconds, loading + seconds, seconds, peak_megabytes())
+        return _of_chains(idata, seconds, loading + seconds, seconds, megabytes)
 
     loading += timed(partial(run, 1, 1))[1]
-    sweeps = int(_GIBBS_SECONDS / (timed(partial(run, 20, 1))[1] / 20))
+    sweeps = int(_SECONDS / (timed(partial(run, 20, 1))[1] / 20))
     length = int(np.clip(min(sweeps, 2e7 / len(mode)), 100, 20_000))
     result = outcome(length, 1)
     # Thinning would understate a fast chain's ESS, and a short run a slow one's.
