@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from ewa_pymc.law.elementary import exp, expm1, log, log1p
 from ewa_pymc.law.moments import moments
-from ewa_pymc.law.normal_tail import signed_tail
-from ewa_pymc.law.quantile import exact_draw, quantile, steep_draw
+from ewa_pymc.law.normal_tail import normal_point, signed_tail
+from ewa_pymc.law.quantile import exact_draw, normal_draw, quantile, steep_draw
 
 mp.mp.dps = 80
 T_VALUES = [-1e6, -1e3, -30, -6, -1.5, -0.01, 0, 0.3, 2, 7, 40, 1e3, 1e6]
@@ -111,6 +111,20 @@ def test_each_map_reports_its_own_derivatives(draw, t_plus, width, z):
     if abs(u) > 1e-4:  # the slope jumps at zero
         assert by_z[1] == pytest.approx(slope * by_z[0], rel=1e-3, abs=1e-4)
         assert by_m[1] == pytest.approx(score + slope * response, rel=1e-3, abs=1e-4)
+
+
+@given(z=st.floats(-37, 37))
+def test_normal_point_inverts_the_normal_tail(z):
+    tail = np.copysign(float(mp.ncdf(-abs(z))), z)
+    assert normal_point(tail) == pytest.approx(z, abs=1e-12)
+    if abs(z) < 12:
+        assert normal_point(np.float32(tail)) == pytest.approx(z, abs=3e-6)
+
+
+@given(t_plus=st.floats(-1e3, -15), z=st.floats(-5, 5))
+def test_far_from_the_kink_the_law_is_normal(t_plus, z):
+    exact = exact_draw(t_plus, 20 - t_plus, signed_tail(z))
+    assert normal_draw(t_plus, signed_tail(z)) == pytest.approx(exact, abs=1e-8)
 
 
 @given(st.floats(-700, 700))

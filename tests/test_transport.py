@@ -1,5 +1,7 @@
 """The transport is an exact change of variables, and reports its own derivatives."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -8,24 +10,27 @@ from truth import log_posterior, regression, with_copies
 
 from ewa_pymc.inputs.data import read_data
 from ewa_pymc.problem.standardized import standardized
-from ewa_pymc.transport.batch import Batch, fill_batch, redraw_leading, scan_batch
-from ewa_pymc.transport.build import transport_for_nuts
+from ewa_pymc.transport.batch import Batch, draw_batch, draw_leading
+from ewa_pymc.transport.build import transport_for_nuts, transport_for_weights
 from ewa_pymc.transport.density import log_density, pull, push
-from ewa_pymc.transport.scan import BUDGET, DELTA, EXACT, STEEP, WALLED
+from ewa_pymc.transport.scan import BUDGET, DELTA, EXACT, NORMAL, STEEP, WALLED
 from ewa_pymc.transport.writer import Writer
 from ewa_pymc.tuning.cell import solve_cell
 
 PROBLEMS = {
     "wide and cold": (*regression(40, 300), 0.4, 1 / 300),
     "wide and warm": (*regression(20, 70), 0.3, 1.0),
+    "for weights": (*regression(37, 200), 0.3, 1e-3, True),
     "tall": (*regression(60, 9), 0.1, 0.1),
     "copies": (*with_copies(1e-3, groups=4, copies=4, n=40, p=45)[:2], 0.2, 0.005),
 }
 
 
-def build(X, y, lam, temperature):
+def build(X, y, lam, temperature, for_weights=False):
     cell = solve_cell(standardized(read_data(X, y)), lam, temperature, 1.0)
-    transport = transport_for_nuts(cell.approximation)
+    builder = transport_for_weights if for_weights else transport_for_nuts
+    with patch("ewa_pymc.transport.build.batch_precision", return_value=np.float64):
+        transport = builder(cell.approximation)
     return cell.target, transport, transport.arrays
 
 
@@ -36,7 +41,7 @@ def differences(function, point, step=1e-5):
 
 def test_the_problems_here_reach_every_kind_of_step():
     scans = [build(*problem)[1].scan for problem in PROBLEMS.values()]
-    assert {kind for scan in scans for kind in scan.kinds} == {EXACT, STEEP, WALLED, BUDGET}
+    assert {kind for scan in scans for kind in scan.kinds} == {EXACT, STEEP, NORMAL, WALLED, BUDGET}
     assert len(scans[0].leading) > 200
     assert scans[0].x.shape[1] < scans[0].leading.shape[1]  # the rows were rotated
     assert scans[-1].leading.size  # beside walls
@@ -45,9 +50,9 @@ def test_the_problems_here_reach_every_kind_of_step():
 
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_density_is_the_literal_one_plus_the_log_jacobian(name):
-    X, y, lam, temperature = PROBLEMS[name]
+    X, y, lam, temperature, *for_weights = PROBLEMS[name]
     X, y = (X - X.mean(0)) / X.std(0), y - y.mean()
-    target, transport, arrays = build(X, y, lam, temperature)
+    target, transport, arrays = build(X, y, lam, temperature, *for_weights)
     start, gaps = np.zeros(transport.scan.leading.shape[1]), []
     for z in np.random.default_rng(0).standard_normal((3, X.shape[1])):
         theta, log_jacobian = push(z, start, *arrays)
@@ -99,10 +104,10 @@ def test_leading_coordinates_can_be_drawn_again(dtype, count):
         leading=scan.leading[:count], laws=scan.laws[:, : len(scan.x) + count].copy()
     )
     trace, key = Batch(transport._replace(scan=scan), 64).trace, np.uint64(5)
-    fill_batch(key, 3, trace)
-    scan_batch(scan, trace)
-    rows = np.array([0, 1, 1, 62, 63])
-    assert (redraw_leading(key, 3 * 64 + rows, trace) == trace.leading[rows]).all()
+    draw_batch(key, 3, scan, trace)
+    rows, again = np.array([0, 1, 1, 62, 63]), np.empty((5, count), dtype)
+    draw_leading(key, 3 * 64 + rows, trace.laws, again)
+    assert (again == trace.leading[rows]).all()
 
 
 @given(

@@ -30,10 +30,17 @@ def _scaled_fraction(y: Array) -> Array:
 
 
 _fraction = interpolant(_scaled_fraction, -1, 1, single=11, double=21)
-# r + Φ⁻¹(exp(−r²/2)) as a function of 1/√r, to four digits: enough for one Halley step.
-_quantile_gap = interpolant(
-    lambda x: x**-2 + ndtri_exp(-0.5 * x**-4), 0, (2 * math.log(2)) ** -0.25, single=5, double=7
-)
+
+
+def _gap(x: Array) -> Array:
+    """r + Φ⁻¹(exp(−r²/2)), as a function of x = 1/√r."""
+    return x**-2 + ndtri_exp(-0.5 * x**-4)
+
+
+_AT_MEDIAN, _AT_UNDERFLOW = (2 * math.log(2)) ** -0.25, 38**-0.5
+_MIDDLE, _STRETCH = (_AT_MEDIAN + _AT_UNDERFLOW) / 2, 2 / (_AT_MEDIAN - _AT_UNDERFLOW)
+_rough_gap = interpolant(_gap, 0, _AT_MEDIAN, single=5, double=7)  # enough for one Halley step
+_fine_gap = interpolant(lambda y: _gap(_MIDDLE + y / _STRETCH), -1, 1, single=10, double=23)
 
 
 @inlined
@@ -53,10 +60,17 @@ def signed_tail(z: float) -> float:
 
 
 @inlined
+def normal_point(tail: float) -> float:
+    """The inverse of `signed_tail`."""
+    radius = math.sqrt(-2.0 * log(abs(tail)))
+    return math.copysign(radius - _fine_gap((1.0 / math.sqrt(radius) - _MIDDLE) * _STRETCH), tail)
+
+
+@inlined
 def guess_tail_point(start: float, depth: float) -> float:
     """The v of `refine_tail_point`, to four digits."""
     radius = math.sqrt(start * start + 2.0 * (depth + LOG_SQRT_2PI))
-    return radius - _quantile_gap(1.0 / math.sqrt(radius))
+    return radius - _rough_gap(1.0 / math.sqrt(radius))
 
 
 @inlined

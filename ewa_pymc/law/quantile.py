@@ -1,7 +1,7 @@
 """Maps from a tail probability to a draw of the law, with the derivatives a transport needs.
 
-Both maps work in units of 1/√a and take a *signed tail*: the probability above the draw if
-positive, or minus the probability below it, so that neither tail loses digits. Both return
+The maps work in units of 1/√a and take a *signed tail*: the probability above the draw if
+positive, or minus the probability below it, so that neither tail loses digits. All return
 
     u        the draw
     log_f    the log density of the map's own distribution at u
@@ -16,7 +16,13 @@ import numpy as np
 
 from ewa_pymc.law.elementary import log
 from ewa_pymc.law.moments import side_masses
-from ewa_pymc.law.normal_tail import SQRT_2PI, guess_tail_point, refine_tail_point
+from ewa_pymc.law.normal_tail import (
+    LOG_SQRT_2PI,
+    SQRT_2PI,
+    guess_tail_point,
+    normal_point,
+    refine_tail_point,
+)
 from ewa_pymc.runtime.jit import Array, inlined, kernel
 
 type Draw = tuple[float, float, float, float, float]
@@ -93,6 +99,13 @@ def steep_draw(t_plus: float, t_minus: float, tail: float) -> Draw:
         sign * (mass_rate - h_rate * inverse_hazard),
         mass_rate * inverse_hazard,
     )
+
+
+@inlined
+def normal_draw(t_plus: float, tail: float) -> Draw:
+    """A cheap stand-in for when t₊ is far below zero, and the kink is out of reach."""
+    z = normal_point(tail)
+    return z - t_plus, -0.5 * z * z - LOG_SQRT_2PI, -z, z, 1.0
 
 
 @kernel

@@ -7,6 +7,7 @@ therefore run under `serial_blas`, and only large products get threads back.
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import _GeneratorContextManager, contextmanager
@@ -83,10 +84,22 @@ if hasattr(os, "register_at_fork"):  # a forked child has the pool, but not its 
 
 
 def map_on_cores[T, R](function: Callable[[T], R], items: Collection[T]) -> list[R]:
-    """Each ``function(item)``, computed on threads. An interrupt drops what is queued.
+    """Each ``function(item)``, computed on threads. An error or interrupt drops what is queued.
 
     `function` must not call this in turn: it would wait for the threads that it holds.
     """
+    queue, results = iter(list(enumerate(items))), {}
+
+    def work() -> None:
+        try:
+            for k, item in queue:
+                results[k] = function(item)
+        finally:
+            deque(queue, maxlen=0)
+
     with serial_blas():
-        alone = min(len(items), available_cores()) == 1
-        return list(map(function, items) if alone else _pool().map(function, items))
+        helpers = [_pool().submit(work) for _ in range(min(len(items), available_cores()) - 1)]
+        work()  # this thread is awake already, and has the data in its cache
+        for helper in helpers:
+            helper.result()
+    return [results[k] for k in range(len(items))]

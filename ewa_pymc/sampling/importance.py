@@ -8,7 +8,7 @@ import numpy as np
 
 from ewa_pymc.approximation.ep import Approximation
 from ewa_pymc.inputs.limits import require_memory
-from ewa_pymc.runtime.jit import Array
+from ewa_pymc.runtime.jit import Array, kernel
 from ewa_pymc.runtime.progress import progress_bar
 from ewa_pymc.runtime.threads import serial_blas
 from ewa_pymc.sampling.draws import Run, beta_draws, user_units
@@ -39,10 +39,16 @@ def effective_size(log_weights: Array) -> float:
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
-def _resample(weights: Array, count: int, rng: np.random.Generator) -> Array:
-    """A systematic resample."""
-    cumulative = np.cumsum(weights)
-    return np.searchsorted(cumulative, (np.arange(count) + rng.random()) / count * cumulative[-1])
+@kernel
+def _resample(weights: Array, count: int, offset: float) -> Array:
+    """A systematic resample, from a uniform `offset`."""
+    chosen, spacing, k, reached = np.empty(count, np.int64), weights.sum() / count, 0, weights[0]
+    for i in range(count):
+        while reached <= (i + offset) * spacing and k < weights.size - 1:
+            k += 1
+            reached += weights[k]
+        chosen[i] = k
+    return chosen
 
 
 @serial_blas()
@@ -86,7 +92,8 @@ def importance_sample(
                 weights = np.exp(log_weights - log_weights.max())
                 share = weights[drawn:].sum() / weights.sum()
                 rows = rng.permutation(keep)[: int(share * keep + rng.random())]
-                streams.write(writer, _resample(weights[drawn:], len(rows), rng), kept, rows)
+                chosen = _resample(weights[drawn:], len(rows), rng.random())
+                streams.write(writer, chosen, kept, rows)
             advance(effective)
 
     estimate = estimate_from(

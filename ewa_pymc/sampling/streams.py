@@ -6,13 +6,14 @@ from ewa_pymc.runtime.borrow import borrowed
 from ewa_pymc.runtime.jit import Array, kernel
 from ewa_pymc.runtime.threads import map_on_cores
 from ewa_pymc.sampling.sums import Sums, add_batch
-from ewa_pymc.transport.batch import Batch, Trace, fill_batch, redraw_leading, scan_batch
+from ewa_pymc.transport.batch import Batch, Trace, draw_batch, draw_leading
 from ewa_pymc.transport.layout import Transport
 from ewa_pymc.transport.scan import DELTA, Scan
 from ewa_pymc.transport.writer import Writer
 
 _BINS = 64
 _BIN_WIDTH = 32
+_LONG_ROW = 1024  # shorter ones cost more to fetch out of order than to write
 _TASK = 2**17  # numbers to write that are worth a thread
 
 
@@ -30,8 +31,7 @@ def _run(
     """One stream's `turns` in a round. Python between batches would hold up the other threads."""
     scan, trace, sums = borrowed(scan), borrowed(trace), borrowed(sums)
     for k in turns:
-        fill_batch(key, first + k, trace)
-        found = scan_batch(scan, trace)
+        found = draw_batch(key, first + k, scan, trace)
         _copy(found, log_weights[k])
         if len(kept):
             _copy(trace.tape[DELTA].ravel(), kept[k].ravel())
@@ -74,12 +74,16 @@ class Streams:
 
     def write(self, writer: Writer, chosen: Array, out: Array, rows: Array) -> None:
         """Set out[rows] to the `chosen` draws of the last round."""
-        numbers, like = self._round.start * self.size + chosen, self._batch.trace
+        if out.shape[1] > _LONG_ROW:  # in order, each new page is filled while it is in the cache
+            order = np.argsort(rows)
+            chosen, rows = chosen[order], rows[order]
+        numbers, laws = self._round.start * self.size + chosen, self._batch.trace.laws
         stretch = 1 + _TASK // out.shape[1]
 
         def write(low: int) -> None:
             part = slice(low, low + stretch)
-            leading = redraw_leading(self._key, numbers[part], like)
+            leading = np.empty((len(rows[part]), laws.shape[1]), laws.dtype)
+            draw_leading(self._key, numbers[part], laws, leading)
             writer.write(self._kept, chosen[part], leading, out, rows[part])
 
         map_on_cores(write, range(0, len(rows), stretch))

@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ewa_pymc.law.laplace import laplace_draw
-from ewa_pymc.runtime.jit import Array, inlined, kernel, summing_kernel
+from ewa_pymc.runtime.aligned import aligned_empty
+from ewa_pymc.runtime.borrow import borrowed
+from ewa_pymc.runtime.jit import Array, kernel, summing_kernel
 from ewa_pymc.runtime.uniform import fill_signed_tails
 from ewa_pymc.transport.density import tails_of
 from ewa_pymc.transport.layout import Transport
@@ -23,20 +25,19 @@ from ewa_pymc.transport.scan import (
     record,
 )
 
-TILE = 8  # draws to transpose at a time, so that reads and writes both stay in cache
+TILE = 8  # draws to handle at a time, so that reads and writes both stay in cache
 
 
 @summing_kernel
-def _draw_leading(laws: Array, values: Array, log_weights: Array) -> None:
-    """Turn each row of signed tails into δ, and note its terms of the log weight."""
+def _draw_leading(laws: Array, row: Array) -> float:
+    """Turn one draw's signed tails into δ, and return their terms of the log weight."""
     negative, centre, up, down = laws[NEGATIVE], laws[CENTRE], laws[RATE_PLUS], laws[RATE_MINUS]
-    for i in range(len(values)):
-        row, total = values[i], values.dtype.type(0)
-        for j in range(row.size):
-            u, log_f = laplace_draw(negative[j], row[j])
-            row[j], own, _, _, _ = record((u, log_f, u, u, u), centre[j], up[j], down[j])
-            total += own
-        log_weights[i] = total
+    total = row.dtype.type(0)
+    for j in range(row.size):
+        u, log_f = laplace_draw(negative[j], row[j])
+        row[j], own, _, _, _ = record((u, log_f, u, u, u), centre[j], up[j], down[j])
+        total += own
+    return total
 
 
 @summing_kernel
@@ -80,43 +81,46 @@ class Trace(NamedTuple):
 
 
 @kernel
-def scan_batch(scan: Scan, trace: Trace) -> Array:
-    """Map the tails in `trace` to δ, and return the log weights."""
-    log_weights = np.empty(len(trace.leading))
-    _draw_leading(trace.laws, trace.leading, log_weights)
+def _scan(scan: Scan, trace: Trace, log_weights: Array) -> None:
+    """Go on from the leading δ and their `log_weights`."""
     np.dot(trace.leading, scan.leading, trace.moved)
     _hand_over(trace.moved, trace.residual, log_weights)
     forward(scan, trace.tails, trace.residual, trace.tape)
     _finish_weights(trace.tape[OWN], trace.residual, log_weights)
+
+
+@kernel
+def _scan_tails(scan: Scan, trace: Trace) -> None:
+    for row in trace.leading:
+        _draw_leading(trace.laws, row)
+    _scan(scan, trace, np.zeros(len(trace.leading)))
+
+
+@kernel
+def draw_leading(key: np.uint64, numbers: Array, laws: Array, out: Array) -> Array:
+    """The leading δ of `key`'s draws with these numbers. Return their terms of the log weights.
+
+    To draw them again costs less than to keep them all.
+    """
+    (laws, out), log_weights = borrowed((laws, out)), np.empty(numbers.size)
+    for low in range(0, len(out), TILE):
+        tile = range(low, min(low + TILE, len(out)))
+        for i in tile:
+            fill_signed_tails(key, 2 * numbers[i], out[i])
+        for i in tile:
+            log_weights[i] = _draw_leading(laws, out[i])
     return log_weights
 
 
-@inlined
-def _stream_start(number: int, trace: Trace) -> int:
-    return number * (trace.leading.size + trace.tails.size)
-
-
 @kernel
-def fill_batch(key: np.uint64, number: int, trace: Trace) -> None:
-    """Give `trace` the tails of this batch of `key`'s independent draws."""
-    start = _stream_start(number, trace)
-    fill_signed_tails(key, start, trace.leading)
-    fill_signed_tails(key, start + trace.leading.size, trace.tails)
-
-
-@kernel
-def redraw_leading(key: np.uint64, draws: Array, like: Trace) -> Array:
-    """The leading δ of some draws, numbered across the batches. Keeping all would cost more."""
-    (size, count), dtype = like.leading.shape, like.leading.dtype
-    values, pairs = np.empty((draws.size, count), dtype), np.empty((count // 2 + 1, 2), dtype)
-    for i in range(draws.size):
-        start = _stream_start(draws[i] // size, like) + draws[i] % size * count
-        fill_signed_tails(key, start - start % 2, pairs)
-        row, tails = values[i], pairs.reshape(-1)[start % 2 :]
-        for j in range(count):
-            row[j] = tails[j]
-    _draw_leading(like.laws, values, np.empty(draws.size))
-    return values
+def draw_batch(key: np.uint64, number: int, scan: Scan, trace: Trace) -> Array:
+    """Put this batch of `key`'s independent draws in `trace`, and return their log weights."""
+    size = len(trace.leading)
+    numbers = np.arange(number * size, (number + 1) * size)
+    log_weights = draw_leading(key, numbers, trace.laws, trace.leading)
+    fill_signed_tails(key, 2 * number + 1, trace.tails.reshape(-1))
+    _scan(scan, trace, log_weights)
+    return log_weights
 
 
 class Batch(threading.local):
@@ -125,7 +129,7 @@ class Batch(threading.local):
     def __init__(self, transport: Transport, size: int) -> None:
         self.transport, scan = transport, transport.scan
         (count, all_rows), (steps, rows) = scan.leading.shape, scan.x.shape
-        empty = partial(np.empty, dtype=scan.x.dtype)
+        empty = partial(aligned_empty, dtype=scan.x.dtype)
         self.trace = Trace(
             laws=np.ascontiguousarray(scan.laws[:, steps:], scan.x.dtype),
             tails=empty((steps, size)),
@@ -141,5 +145,5 @@ class Batch(threading.local):
         tails = tails_of(z.take(self.transport.coefficient, axis=1) * np.sign(self.transport.scale))
         trace.tails[:, :count], trace.leading[:count] = tails[:, :steps].T, tails[:, steps:]
         trace.tails[:, count:] = trace.leading[count:] = 0.5
-        scan_batch(self.transport.scan, trace)
+        _scan_tails(self.transport.scan, trace)
         return trace

@@ -5,7 +5,7 @@ import numpy as np
 from ewa_pymc.approximation.ep import Approximation
 from ewa_pymc.runtime.jit import Array
 from ewa_pymc.runtime.threads import serial_blas
-from ewa_pymc.transport.batch import Batch, fill_batch, scan_batch
+from ewa_pymc.transport.batch import Batch, draw_batch
 from ewa_pymc.transport.conditionals import Conditionals, conditionals
 from ewa_pymc.transport.layout import Transport, lay_out, led_by
 from ewa_pymc.transport.leading import Split, split
@@ -17,11 +17,14 @@ _LEADING_FOR_WEIGHTS = 0.12
 _LEADING_FOR_NUTS = 0.2
 _BLOCK_FOR_NUTS = 0.025
 _PILOT_DRAWS = 256
-_GOOD_ENOUGH = 0.06  # variance of the log weight
+_WHOLE_VECTOR = 8  # rows: BLAS is up to a fifth slower on a ragged number
+# Variances of the log weight at which to try no other order. When cold, the first seldom loses.
+_GOOD_ENOUGH = 0.06
+_GOOD_ENOUGH_COLD = 0.3
 
 
-def _orders(approximation: Approximation) -> list[Array]:
-    """Keys to sort by.
+def _orders(approximation: Approximation) -> tuple[list[Array], float]:
+    """Keys to sort by, and the roughness at which to stop trying them.
 
     When cold, the widest coordinates are nearly Gaussian, and do best last. When warm they are
     not, and do best first, where their exponential tails are drawn exactly.
@@ -29,7 +32,9 @@ def _orders(approximation: Approximation) -> list[Array]:
     site = approximation.site_precision
     firmness = site / approximation.a
     cold, warm = [-site], [firmness * site, site]
-    return cold + warm if firmness.min() < 1e-3 else warm + cold
+    if firmness.min() < 1e-3:
+        return cold + warm, _GOOD_ENOUGH_COLD
+    return warm + cold, _GOOD_ENOUGH
 
 
 def batch_precision(approximation: Approximation) -> type:
@@ -44,8 +49,7 @@ def _pilot(transport: Transport) -> tuple[float, Transport]:
     A vanished weight costs one draw, however small it is.
     """
     trace = Batch(transport, _PILOT_DRAWS).trace
-    fill_batch(np.uint64(0), 0, trace)
-    log_weights = scan_batch(transport.scan, trace)
+    log_weights = draw_batch(np.uint64(0), 0, transport.scan, trace)
     middle = np.sort(log_weights)[_PILOT_DRAWS // 2]
     roughness = float(np.maximum(log_weights - middle, -2).var())
     walled = np.flatnonzero(transport.scan.kinds == WALLED)
@@ -59,13 +63,14 @@ def _best_order(
     approximation: Approximation, parts: Split
 ) -> tuple[Conditionals, Cliffs, Transport]:
     best, least = None, np.inf
-    for key in _orders(approximation):
+    keys, good_enough = _orders(approximation)
+    for key in keys:
         steps = conditionals(approximation, parts, key)
         cliffs = find_cliffs(steps, parts.leading)
         roughness, transport = _pilot(lay_out(steps, cliffs, 0.0, batch_precision(approximation)))
         if best is None or roughness < least:
             best, least = (steps, cliffs, transport), roughness
-        if least < _GOOD_ENOUGH:
+        if least < good_enough:
             break
     assert best is not None
     return best
@@ -75,7 +80,9 @@ def _best_order(
 def transport_for_weights(approximation: Approximation) -> Transport:
     """The transport for batches of independent draws."""
     parts = split(approximation, _LEADING_FOR_WEIGHTS, batch_precision(approximation))
-    return led_by(parts.leading, *_best_order(approximation, parts)[1:])
+    x = parts.leading.x
+    padded = parts.leading._replace(x=np.pad(x, ((0, 0), (0, -x.shape[1] % _WHOLE_VECTOR))))
+    return led_by(padded, *_best_order(approximation, parts)[1:])
 
 
 @serial_blas()

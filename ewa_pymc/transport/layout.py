@@ -11,10 +11,12 @@ import numpy as np
 from ewa_pymc.runtime.jit import Array
 from ewa_pymc.transport.conditionals import Conditionals
 from ewa_pymc.transport.leading import Leading
-from ewa_pymc.transport.scan import BUDGET, EXACT, PANEL, STEEP, WALLED, Scan
+from ewa_pymc.transport.scan import BUDGET, EXACT, NORMAL, PANEL, STEEP, WALLED, Scan
 from ewa_pymc.transport.walls import Cliffs, Wall
 
 _STEEP_FROM = 3.0  # at this t the cheap map adds 4·10⁻⁴ to the variance of the log weight
+_NORMAL_FROM = 5.0  # own sds from zero, beyond the reach of the shift
+_REACH = 8.0  # sds of the shift, whose tails may be exponential
 _ONSET = 0.5  # softnesses before a wall at which draws begin to leak past it
 _FLAT = 0.3  # a budget's length, in sds of the law that stands in for a flat one
 
@@ -102,8 +104,10 @@ def lay_out(steps: Conditionals, cliffs: Cliffs, neglect: float, dtype: type) ->
     scale = 1 / np.sqrt(a)
     up, down = steps.rate_plus, steps.rate_minus
     laws = np.array([up - drift, down + drift, a * steps.centre, up, down]) * scale
-    least_t = laws[:2].min(axis=0) - 1.5 * np.sqrt(steps.shift_variance) * scale
-    kinds = np.where(least_t > _STEEP_FROM, STEEP, EXACT)
+    spread = np.sqrt(steps.shift_variance) * scale
+    kinds = np.where(laws[:2].min(axis=0) - 1.5 * spread > _STEEP_FROM, STEEP, EXACT)
+    if not neglect:  # blocks would mix the kinds, and an extended model may reach any kink
+        kinds[-laws[0] - _REACH * spread > _NORMAL_FROM] = NORMAL
     walled = np.array([wall.position for wall in walls], int)
     kinds[walled] = WALLED
 

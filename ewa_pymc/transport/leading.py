@@ -83,7 +83,7 @@ def _weakly_coupled(ep: Approximation, candidates: Leading, tolerance: float) ->
     """
     x, gaussian = candidates.x, ep.gaussian
     probes = np.empty((len(x), _PROBES), x.dtype)
-    fill_signed_tails(np.uint64(0), 0, probes)
+    fill_signed_tails(np.uint64(0), 0, probes.reshape(-1))
     probes *= (np.sqrt(12) * candidates.sd).astype(x.dtype)[:, None]
 
     def variance(count: int) -> float:

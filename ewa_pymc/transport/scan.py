@@ -13,14 +13,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ewa_pymc.law.quantile import exact_draw, steep_draw
+from ewa_pymc.law.quantile import exact_draw, normal_draw, steep_draw
 from ewa_pymc.law.walled import walled_draw
+from ewa_pymc.runtime.interleave import interleave_loops_above
 from ewa_pymc.runtime.jit import Array, inlined, kernel
 
 PANEL = 32
 
 # Kinds of step. A BUDGET step draws nothing: it reads the wall for the WALLED step after it.
-EXACT, STEEP, WALLED, BUDGET = range(4)
+EXACT, STEEP, NORMAL, WALLED, BUDGET = range(5)
 # Rows of Scan.laws. Beside the residual's term, the log posterior is −Σ rate±·|u|.
 LAW_ROWS = 5
 T_PLUS, T_MINUS, CENTRE, RATE_PLUS, RATE_MINUS = range(LAW_ROWS)
@@ -53,15 +54,31 @@ def record(draw: Record, centre: float, rate_plus: float, rate_minus: float) -> 
 
 
 @inlined
-def _draw(steep: bool, t_plus: float, t_minus: float, shift: float, tail: float) -> Record:
-    if steep:
+def _draw(kind: int, t_plus: float, t_minus: float, shift: float, tail: float) -> Record:
+    if kind == STEEP:
         return steep_draw(t_plus - shift, t_minus + shift, tail)
+    if kind == NORMAL:
+        return normal_draw(t_plus - shift, tail)
     return exact_draw(t_plus - shift, t_minus + shift, tail)
 
 
 @inlined
+def _draw_step(kind: int, laws: Array, j: int, shift: Array, tail: Array, tape: Array) -> None:
+    delta, own, pull = tape[DELTA, j], tape[OWN, j], tape[PULL, j]
+    score, response = tape[SCORE, j], tape[RESPONSE, j]
+    real = tape.dtype.type
+    t_plus, t_minus = real(laws[T_PLUS, j]), real(laws[T_MINUS, j])
+    centre, up, down = real(laws[CENTRE, j]), real(laws[RATE_PLUS, j]), real(laws[RATE_MINUS, j])
+    for i in range(tail.size):
+        delta[i], own[i], pull[i], score[i], response[i] = record(
+            _draw(kind, t_plus, t_minus, shift[i], tail[i]), centre, up, down
+        )
+    interleave_loops_above()
+
+
+@inlined
 def _draw_block(
-    steep: bool, laws: Array, start: int, end: int, shifts: Array, tails: Array, tape: Array
+    kind: int, laws: Array, start: int, end: int, shifts: Array, tails: Array, tape: Array
 ) -> None:
     # Slices, so that every index counts up from 0 and the loops vectorise.
     if tails.ndim == 1:
@@ -72,21 +89,11 @@ def _draw_block(
         centre, tail = laws[CENTRE, start:end], tails[start:end]
         for i in range(tail.size):
             delta[i], own[i], pull[i], score[i], response[i] = record(
-                _draw(steep, plus[i], minus[i], shifts[i], tail[i]), centre[i], up[i], down[i]
+                _draw(kind, plus[i], minus[i], shifts[i], tail[i]), centre[i], up[i], down[i]
             )
     else:
         for j in range(start, end):
-            delta, own, pull = tape[DELTA, j], tape[OWN, j], tape[PULL, j]
-            score, response = tape[SCORE, j], tape[RESPONSE, j]
-            real = tape.dtype.type
-            t_plus, t_minus = real(laws[T_PLUS, j]), real(laws[T_MINUS, j])
-            rate_up, rate_down = real(laws[RATE_PLUS, j]), real(laws[RATE_MINUS, j])
-            middle = real(laws[CENTRE, j])
-            shift, tail = shifts[j - start], tails[j]
-            for i in range(tail.size):
-                delta[i], own[i], pull[i], score[i], response[i] = record(
-                    _draw(steep, t_plus, t_minus, shift[i], tail[i]), middle, rate_up, rate_down
-                )
+            _draw_step(kind, laws, j, shifts[j - start], tails[j], tape)
 
 
 @kernel
@@ -159,10 +166,12 @@ def forward(scan: Scan, tails: Array, residual: Array, tape: Array) -> None:
                 for j in range(start, end):
                     weights = scan.coupling[j, : start - low]
                     _gather(shifts, j - low, -1.0, weights, delta[low:start])
-            if kind == STEEP:
-                _draw_block(True, scan.laws, start, end, shift, tails, tape)
+            if kind == STEEP:  # a constant in each call, so that no loop holds a branch
+                _draw_block(STEEP, scan.laws, start, end, shift, tails, tape)
+            elif kind == NORMAL:
+                _draw_block(NORMAL, scan.laws, start, end, shift, tails, tape)
             elif kind == EXACT:
-                _draw_block(False, scan.laws, start, end, shift, tails, tape)
+                _draw_block(EXACT, scan.laws, start, end, shift, tails, tape)
             elif kind == WALLED:
                 _draw_walled(
                     scan.laws, start, shift.reshape(-1), tails[start:end].reshape(-1), by_draw
