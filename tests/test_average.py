@@ -5,23 +5,86 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, RidgeCV
 from truth import orthonormal, orthonormal_moments, regression
 
 import ewa_pymc as ewa
 from ewa_pymc.approximation import ep
+from ewa_pymc.inputs.data import read_data
+from ewa_pymc.problem.standardized import standardized
+from ewa_pymc.tuning.background import Mixed, with_background
+from ewa_pymc.tuning.cell import solve_cell
 
 
-def test_it_is_the_weighted_sum_of_the_members_it_lists():
+@pytest.mark.parametrize("background", [0, 0.2, 0.6])
+def test_it_is_the_weighted_sum_of_the_members_it_lists(background):
     X, y = orthonormal(p=5)
-    result, expected = ewa.average(X, y, sigma=1.0), 0
-    members = result.members.query("weight > 1e-4")
+    result, expected = ewa.average(X, y, sigma=1.0, background=background), 0
+    members, rest = result.members.query("weight > 1e-4"), 1 - background
     for temperature, lam, relaxed, _, weight in members.itertuples(index=False):
-        coef, above = (orthonormal_moments(X, y, v, temperature, 1.0)[0] for v in (lam, lam / 0.75))
+        coef, above = (
+            orthonormal_moments(X, y, v / rest, temperature / rest, 1.0)[0]
+            for v in (lam, lam / 0.75)
+        )
         expected += weight * (coef + 3 * relaxed * (coef - above))
     assert result.members["weight"].sum() == pytest.approx(1)
     assert 0.05 < members.query("relaxed")["weight"].sum() < 0.95
-    assert result.coef == pytest.approx(expected, abs=0.005)
+    least_squares = X.T @ y / len(y)
+    assert result.coef == pytest.approx(rest * expected + background * least_squares, abs=0.005)
+
+
+def mixed_cell(X, y, lam, temperature, variance=0.01, **data):
+    problem = Mixed.of(standardized(read_data(X, y, **data)), variance)
+    return solve_cell(problem, lam, temperature, 1.0, tolerance=1e-9)
+
+
+@pytest.mark.parametrize("p", [8, 60])
+def test_the_background_alone_is_a_ridge_fit_that_spends_its_share(p):
+    X, y = regression(30, p)
+    X = (X - X.mean(0)) / X.std(0)
+    problem = with_background(standardized(read_data(X, y)), 0.3)
+    cell = solve_cell(problem, 1e3, 0.0, 1.0)
+    ridge = RidgeCV([1 / problem.variance], store_cv_results=True).fit(X, y)
+    assert problem.to_user(cell.coef) == pytest.approx(ridge.coef_)
+    assert cell.quick_residuals**2 == pytest.approx(ridge.cv_results_[:, 0])
+    assert cell.training_mse == pytest.approx(np.mean((y - ridge.predict(X)) ** 2))
+    assert cell.df - 1 == pytest.approx(problem.background_df) == 0.3 * min(p, 29)
+
+
+@pytest.mark.parametrize(("p", "temperature"), [(8, 1.0), (40, 0.1), (40, 0.0)])
+def test_leverages_beside_a_background_match_finite_differences(p, temperature):
+    X, y = regression(20, p)
+    factors = np.r_[0, 3, np.ones(p - 2)]
+    cell = mixed_cell(X, y, 0.2, temperature, penalty_factor=factors)
+    moved = (
+        mixed_cell(X, y + d, 0.2, temperature, penalty_factor=factors) for d in 1e-5 * np.eye(20)
+    )
+    slopes = np.diag([other.residuals - cell.residuals for other in moved]) / 1e-5
+    assert cell.df > cell.target.problem.background_df + 2.5
+    assert cell.leverage == pytest.approx(1 - slopes, abs=0.01)
+
+
+def test_held_out_groups_are_refitted_with_the_background():
+    X, y = regression(24, 40)
+    groups = np.arange(24) % 3
+    residuals = mixed_cell(X, y, 0.2, 0.0, groups=groups).quick_residuals[groups == 0]
+    rest = mixed_cell(X[groups > 0], y[groups > 0], 0.2, 0.0)
+    coef = rest.target.problem.to_user(rest.coef)
+    expected = (y - X @ coef - rest.target.problem.intercept(coef))[groups == 0]
+    assert residuals == pytest.approx(expected)
+
+
+def test_the_background_pays_where_columns_share_factors():
+    logs = []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        factors = rng.standard_normal((560, 3))
+        X = factors @ rng.standard_normal((3, 200)) + 2 * rng.standard_normal((560, 200))
+        y = factors.sum(axis=1) + X[:, :3].sum(axis=1) / 2 + rng.standard_normal(560)
+        results = (ewa.average(X[:60], y[:60], background=share) for share in (0.2, 0))
+        mixed, plain = (np.mean((result.predict(X[60:]) - y[60:]) ** 2) for result in results)
+        logs.append(np.log(mixed / plain))
+    assert np.mean(logs) + 2 * np.std(logs, ddof=1) / np.sqrt(len(logs)) < 0
 
 
 def test_it_undoes_the_shrinkage_of_signals_that_stand_out():
@@ -109,6 +172,7 @@ def test_it_warns_if_its_members_did_not_converge(monkeypatch):
         assert not ewa.average(*regression()).diagnostics.ok
 
 
-def test_sigma_is_checked():
-    with pytest.raises(ValueError, match="sigma"):
-        ewa.average(*regression(), sigma=0)
+@pytest.mark.parametrize(("name", "value"), [("sigma", 0), ("background", -0.1), ("background", 1)])
+def test_settings_are_checked(name, value):
+    with pytest.raises(ValueError, match=name):
+        ewa.average(*regression(), **{name: value})

@@ -48,7 +48,8 @@ def _chunks(columns: Array) -> Iterator[tuple[slice, Array]]:
         yield slice(low, low + size), work[: len(columns) - low]
 
 
-def _whitener(columns: Array, variances: Array) -> Array:
+def whitener_of(columns: Array, variances: Array) -> Array:
+    """L⁻¹, where LLᵀ = I + X diag(`variances`) Xᵀ."""
     kernel, sds = np.eye(columns.shape[1], order="F"), np.sqrt(variances)[:, None]
     with blas_threads_for(columns.size * columns.shape[1]):
         for chunk, work in _chunks(columns):
@@ -90,7 +91,7 @@ def solve_gaussian(
     variances = 1 / precision
     variances[loose] = 0
 
-    whitener = _whitener(columns, variances)
+    whitener = whitener_of(columns, variances)
     residual = whitener @ (y - (shift * variances) @ columns)
     basis, loose_mean, loose_variance = np.empty((rows, 0)), np.empty(0), np.empty(0)
     if loose.size:

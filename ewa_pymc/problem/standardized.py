@@ -70,6 +70,20 @@ class Problem:
         residual = self.response - coef @ self.columns
         return float(residual @ residual) + self.outside_rss
 
+    # A problem with a Gaussian background overrides the rest.
+
+    @property
+    def background_df(self) -> float:
+        return 0.0
+
+    def on_plain_rows(self, residual_maker: Array) -> Array:
+        """The whole fit's residual maker, from that of the fit to `columns`."""
+        return residual_maker
+
+    def posed_alike(self, other: "Problem") -> "Problem":
+        """`other`, a problem on some of the rows, with this one's background."""
+        return other
+
 
 def _centre(values: Array, shares: Array) -> Array:
     """Centre the last axis in place, twice, since a large offset leaves a rounding error."""

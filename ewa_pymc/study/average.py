@@ -12,11 +12,12 @@ from ewa_pymc.inputs.data import Schema, read_data
 from ewa_pymc.problem.standardized import standardized
 from ewa_pymc.runtime.jit import Array
 from ewa_pymc.runtime.threads import serial_blas
-from ewa_pymc.tuning.blend import Blend, blend
+from ewa_pymc.tuning.blend import BACKGROUND, Blend, blend
 
 if TYPE_CHECKING:
     import pandas as pd
 
+_MOST_BACKGROUND = 0.9
 _NEGLIGIBLE = 0.01  # of the weight
 
 
@@ -67,6 +68,7 @@ def average(
     y: Any,
     *,
     sigma: float | None = None,
+    background: float = BACKGROUND,
     standardize: bool = True,
     fit_intercept: bool = True,
     penalty_factor: Any = None,
@@ -85,6 +87,10 @@ def average(
         As in `fit`.
     sigma : float, optional
         One σ serves every cell, so that T means the same throughout. By default, that of `fit`.
+    background : float, default 0.2
+        Every cell gets a ridge fit beside its Laplace coefficients, for the directions that many
+        columns share. This is the share of the degrees of freedom that the ridge alone would
+        spend, from 0 to 0.9. At 0, the cells are those of `path`.
     standardize, fit_intercept, penalty_factor, sample_weight, groups
         As in `fit`.
 
@@ -107,10 +113,12 @@ def average(
     import pandas as pd
 
     sigma = None if sigma is None else checks.positive("sigma", sigma)
+    if (background := checks.positive("background", background, or_zero=True)) > _MOST_BACKGROUND:
+        raise ValueError(f"background must be at most {_MOST_BACKGROUND}, not {background}.")
     data = read_data(X, y, sample_weight, penalty_factor, groups)
     problem = standardized(data, standardize=standardize, fit_intercept=fit_intercept)
-    mixture = blend(problem, sigma)
-    coef, diagnostics = problem.to_user(mixture.coef), judge_blend(mixture)
+    mixture = blend(problem, sigma, background)
+    coef, diagnostics = mixture.coef, judge_blend(mixture)
     members = pd.DataFrame(mixture.members)[["temperature", "lam", "relaxed", "df"]]
     members = members.assign(weight=mixture.weights).iloc[np.argsort(-mixture.weights)]
     warn_unless_ok(diagnostics)

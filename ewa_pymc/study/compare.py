@@ -113,7 +113,7 @@ def _coefficients(name: str, problem: Problem, seed: int) -> tuple[Array, bool]:
         return _tuned(rival, problem, np.random.default_rng(seed)), True
     if name == "ewa_average":
         mixture = blend(problem, None)
-        return mixture.coef, judge_blend(mixture).ok
+        return mixture.coef[problem.informative] * problem.scales, judge_blend(mixture).ok
     cell = choose(problem, None, "loo" if name == "ewa_loo" else None, None)
     return cell.coef, cell.approximation is None or judge_approximation(cell.approximation).ok
 

@@ -14,6 +14,7 @@ import numpy as np
 
 from ewa_pymc.problem.standardized import Problem
 from ewa_pymc.runtime.jit import Array
+from ewa_pymc.tuning.background import with_background
 from ewa_pymc.tuning.observations import mean_square, observations
 from ewa_pymc.tuning.search import (
     Point,
@@ -28,10 +29,13 @@ from ewa_pymc.tuning.settle import candidate_temperatures, choose, default_sigma
 # Shrinkage pays for the Lasso's search among the columns, so df counts only those it keeps. Without
 # the shrinkage each is charged twice: a degree of freedom costs about 2 in n·log(risk).
 _SEARCH_COST = 2.0
+_MOST_RELAXED = 0.5  # df for each observation. Past that the search costs far more.
+# Fixed, since the noise of choosing it costs more than the choice gains.
+BACKGROUND = 0.2
 
 
 class Member(NamedTuple):
-    """One of the fits to average, with standardised coefficients."""
+    """One of the fits to average, with coefficients in the user's units."""
 
     temperature: float
     lam: float
@@ -48,7 +52,7 @@ def _member(problem: Problem, point: Point, above: Point) -> Member:
     reach = target.lam / (above.cell.target.lam - target.lam) if relaxed else 0.0
     coef = point.coef + reach * (point.coef - above.coef)
     spent = point.spent + reach * max(point.spent - above.spent, 0)
-    df, count = spent + unpenalised(problem), observations(problem).number
+    df, count = spent + unpenalised(problem) + problem.background_df, observations(problem).number
     if point.held_out is not None and above.held_out is not None:
         residuals = point.held_out + reach * (point.held_out - above.held_out)
         risk, guard = mean_square(problem, residuals)[0], 0.0
@@ -58,14 +62,17 @@ def _member(problem: Problem, point: Point, above: Point) -> Member:
         guard = optimism(df, count) + 2 * point.flattery + relaxed * _SEARCH_COST * point.spent
     score = count * math.log(max(risk, least_risk(problem))) + guard
     converged = point.converged and above.converged
-    return Member(target.temperature, target.lam, relaxed, df, score, converged, coef)
+    return Member(
+        target.temperature, target.lam, relaxed, df, score, converged, problem.to_user(coef)
+    )
 
 
 def _members(problem: Problem, points: list[Point]) -> Iterator[Member]:
+    most = _MOST_RELAXED * observations(problem).number
     for k, point in enumerate(points):
         yield _member(problem, point, point)
-        if k and not point.saturated:
-            yield _member(problem, point, points[k - 1])
+        if k and (relaxed := _member(problem, point, points[k - 1])).df < most:
+            yield relaxed
 
 
 class Blend(NamedTuple):
@@ -85,17 +92,18 @@ class Blend(NamedTuple):
         return float(self.weights @ [not member.converged for member in self.members])
 
 
-def blend(problem: Problem, sigma: float | None) -> Blend:
+def blend(problem: Problem, sigma: float | None, background: float = BACKGROUND) -> Blend:
     """Walk along λ at each temperature, all with one σ: by default, that of the default fit."""
-    if (start := first_lam(problem)) is None:  # nothing to explain, so all cells agree
+    mixed = with_background(problem, background)
+    if (start := first_lam(mixed)) is None:  # nothing to explain, so all cells agree
         cell = choose(problem, None, None, sigma)
-        target = cell.target
-        only = Member(target.temperature, target.lam, False, cell.df, 0.0, True, cell.coef)
+        target, coef = cell.target, problem.to_user(cell.coef)
+        only = Member(target.temperature, target.lam, False, cell.df, 0.0, True, coef)
         return Blend([only], np.ones(1), target.sigma)
     sigma = sigma or default_sigma(problem)
     members = [
         member
         for temperature in candidate_temperatures(problem).tolist()
-        for member in _members(problem, search_lam(problem, start, temperature, sigma).points)
+        for member in _members(mixed, search_lam(mixed, start, temperature, sigma).points)
     ]
     return Blend(members, exponential_weights(np.array([m.score for m in members])), sigma)

@@ -90,8 +90,8 @@ class Cell:
         problem = self.target.problem
         with blas_threads_for(len(problem.response) ** 3):
             if self.approximation is None:
-                return lasso_residual_maker(problem, self.lasso)
-            return self.approximation.gaussian.residual_maker()
+                return problem.on_plain_rows(lasso_residual_maker(problem, self.lasso))
+            return problem.on_plain_rows(self.approximation.gaussian.residual_maker())
 
     @property
     def df(self) -> float:

@@ -35,7 +35,8 @@ def without(problem: Problem, rows: Array, most: Array | float = np.inf) -> Fold
             )
         except ValueError:
             continue
-        return Fold(rows, replace(rest, rotation=None))  # as large as X, and of no use to a refit
+        rest = replace(rest, rotation=None)  # as large as X, and of no use to a refit
+        return Fold(rows, problem.posed_alike(rest))
     return Fold(rows, None)
 
 

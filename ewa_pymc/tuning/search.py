@@ -50,7 +50,7 @@ def unpenalised(problem: Problem) -> int:
 def is_saturated(cell: Cell, share: float = _SATURATED) -> bool:
     """Whether the fit so nearly interpolates that its residuals no longer measure the noise."""
     problem = cell.target.problem
-    count, free = observations(problem).number, unpenalised(problem)
+    count, free = observations(problem).number, unpenalised(problem) + problem.background_df
     can_interpolate = len(problem.columns) + problem.fit_intercept >= count
     return can_interpolate and cell.df - free > share * (count - free)
 
@@ -116,7 +116,7 @@ def _measure(cell: Cell) -> Point:
         relative_se=relative_se,
         score=count * math.log(risk) + guard,
         trend=count * math.log(even),
-        spent=cell.df - unpenalised(problem),
+        spent=cell.df - unpenalised(problem) - problem.background_df,
         training_mse=cell.training_mse,
         saturated=is_saturated(cell),
     )
