@@ -74,6 +74,13 @@ def test_held_out_groups_are_refitted_with_the_background():
     assert residuals == pytest.approx(expected)
 
 
+def test_a_fold_may_lose_its_only_penalised_column():
+    X, y = regression(p=1, signals=1)
+    X = np.c_[X, np.eye(30)[0]]
+    result = ewa.average(X, y, groups=np.arange(30) % 5, penalty_factor=[0, 1])
+    assert result.coef[0] == pytest.approx(LinearRegression().fit(X, y).coef_[0], abs=0.1)
+
+
 def test_the_background_pays_where_columns_share_factors():
     logs = []
     for seed in range(12):

@@ -8,7 +8,6 @@ leaves noise of covariance σ²(I + XVXᵀ), so β has the usual posterior on wh
 import math
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from scipy.optimize import brentq
@@ -44,14 +43,13 @@ class Mixed(Problem):
             columns = plain.columns @ whitener.T
         sizes = np.sqrt(np.einsum("ij,ij->i", columns, columns) / plain.n)
         columns /= sizes[:, None]
-        parts: dict[str, Any] = {
-            field.name: getattr(plain, field.name) for field in fields(Problem)
-        } | {
-            "columns": columns,
-            "response": whitener @ plain.response,
-            "factors": plain.factors / sizes,
-            "scales": plain.scales * sizes,
-        }
+        parts = {field.name: getattr(plain, field.name) for field in fields(Problem)}
+        parts.update(
+            columns=columns,
+            response=whitener @ plain.response,
+            factors=plain.factors / sizes,
+            scales=plain.scales * sizes,
+        )
         return cls(**parts, plain=plain, variance=variance, whitener=whitener)
 
     def _residual(self, coef: Array) -> Array:
@@ -69,7 +67,7 @@ class Mixed(Problem):
         return self.whitener.T @ residual_maker @ self.whitener
 
     def posed_alike(self, other: Problem) -> Problem:
-        return Mixed.of(other, self.variance)
+        return Mixed.of(other, self.variance) if other.factors.any() else other
 
     @cached_property
     def background_df(self) -> float:
