@@ -20,6 +20,12 @@ def _hash(state: np.uint64) -> np.uint64:
     return bits ^ (bits >> np.uint64(31))
 
 
+@inlined
+def _tail(bits: np.uint64, real: type) -> float:
+    """From the low 32 bits."""
+    return (real(np.int32(bits)) + real(0.5)) * real(2.0**-32)
+
+
 @kernel
 def fill_signed_tails(key: np.uint64, stretch: int, out: Array) -> None:
     """Fill a vector with uniforms on (−½, ½), from the start of this stretch of `key`'s stream.
@@ -30,8 +36,7 @@ def fill_signed_tails(key: np.uint64, stretch: int, out: Array) -> None:
     state = key + (np.uint64(stretch) * _STRETCH + np.uint64(1)) * _GOLDEN
     for i in range(out.size // 2):
         bits = _hash(state)
-        out[2 * i] = (real(np.int32(bits)) + real(0.5)) * real(2.0**-32)
-        out[2 * i + 1] = (real(np.int32(bits >> np.uint64(32))) + real(0.5)) * real(2.0**-32)
+        out[2 * i], out[2 * i + 1] = _tail(bits, real), _tail(bits >> np.uint64(32), real)
         state += _GOLDEN
     if out.size % 2:
-        out[-1] = (real(np.int32(_hash(state))) + real(0.5)) * real(2.0**-32)
+        out[-1] = _tail(_hash(state), real)

@@ -19,10 +19,10 @@ from ewa_pymc.tuning.observations import mean_square, observations
 from ewa_pymc.tuning.search import (
     Point,
     exponential_weights,
+    fixed_df,
     least_risk,
     optimism,
     search_lam,
-    unpenalised,
 )
 from ewa_pymc.tuning.settle import candidate_temperatures, choose, default_sigma, first_lam
 
@@ -35,7 +35,7 @@ BACKGROUND = 0.2
 
 
 class Member(NamedTuple):
-    """One of the fits to average, with coefficients in the user's units."""
+    """One of the fits to average, with standardised coefficients."""
 
     temperature: float
     lam: float
@@ -52,7 +52,7 @@ def _member(problem: Problem, point: Point, above: Point) -> Member:
     reach = target.lam / (above.cell.target.lam - target.lam) if relaxed else 0.0
     coef = point.coef + reach * (point.coef - above.coef)
     spent = point.spent + reach * max(point.spent - above.spent, 0)
-    df, count = spent + unpenalised(problem) + problem.background_df, observations(problem).number
+    df, count = spent + fixed_df(problem), observations(problem).number
     if point.held_out is not None and above.held_out is not None:
         residuals = point.held_out + reach * (point.held_out - above.held_out)
         risk, guard = mean_square(problem, residuals)[0], 0.0
@@ -62,9 +62,7 @@ def _member(problem: Problem, point: Point, above: Point) -> Member:
         guard = optimism(df, count) + 2 * point.flattery + relaxed * _SEARCH_COST * point.spent
     score = count * math.log(max(risk, least_risk(problem))) + guard
     converged = point.converged and above.converged
-    return Member(
-        target.temperature, target.lam, relaxed, df, score, converged, problem.to_user(coef)
-    )
+    return Member(target.temperature, target.lam, relaxed, df, score, converged, coef)
 
 
 def _members(problem: Problem, points: list[Point]) -> Iterator[Member]:
@@ -78,13 +76,15 @@ def _members(problem: Problem, points: list[Point]) -> Iterator[Member]:
 class Blend(NamedTuple):
     """The members and their weights, which sum to 1."""
 
+    problem: Problem  # the one that the members solve
     members: list[Member]
     weights: Array
     sigma: float
 
     @property
     def coef(self) -> Array:
-        return self.weights @ np.array([member.coef for member in self.members])
+        """In the user's units. The background is affine in the rest, so it is added once."""
+        return self.problem.to_user(self.weights @ np.array([m.coef for m in self.members]))
 
     @property
     def unconverged(self) -> float:
@@ -97,13 +97,13 @@ def blend(problem: Problem, sigma: float | None, background: float = BACKGROUND)
     mixed = with_background(problem, background)
     if (start := first_lam(mixed)) is None:  # nothing to explain, so all cells agree
         cell = choose(problem, None, None, sigma)
-        target, coef = cell.target, problem.to_user(cell.coef)
-        only = Member(target.temperature, target.lam, False, cell.df, 0.0, True, coef)
-        return Blend([only], np.ones(1), target.sigma)
+        target = cell.target
+        only = Member(target.temperature, target.lam, False, cell.df, 0.0, True, cell.coef)
+        return Blend(problem, [only], np.ones(1), target.sigma)
     sigma = sigma or default_sigma(problem)
     members = [
         member
         for temperature in candidate_temperatures(problem).tolist()
         for member in _members(mixed, search_lam(mixed, start, temperature, sigma).points)
     ]
-    return Blend(members, exponential_weights(np.array([m.score for m in members])), sigma)
+    return Blend(mixed, members, exponential_weights(np.array([m.score for m in members])), sigma)

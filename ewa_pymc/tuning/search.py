@@ -47,10 +47,15 @@ def unpenalised(problem: Problem) -> int:
     return problem.fit_intercept + int(np.count_nonzero(problem.factors == 0))
 
 
+def fixed_df(problem: Problem) -> float:
+    """The degrees of freedom that are spent however large λ is."""
+    return unpenalised(problem) + problem.background_df
+
+
 def is_saturated(cell: Cell, share: float = _SATURATED) -> bool:
     """Whether the fit so nearly interpolates that its residuals no longer measure the noise."""
     problem = cell.target.problem
-    count, free = observations(problem).number, unpenalised(problem) + problem.background_df
+    count, free = observations(problem).number, fixed_df(problem)
     can_interpolate = len(problem.columns) + problem.fit_intercept >= count
     return can_interpolate and cell.df - free > share * (count - free)
 
@@ -116,7 +121,7 @@ def _measure(cell: Cell) -> Point:
         relative_se=relative_se,
         score=count * math.log(risk) + guard,
         trend=count * math.log(even),
-        spent=cell.df - unpenalised(problem) - problem.background_df,
+        spent=cell.df - fixed_df(problem),
         training_mse=cell.training_mse,
         saturated=is_saturated(cell),
     )
