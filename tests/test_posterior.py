@@ -102,7 +102,7 @@ def test_mcse_is_honest_and_the_control_variate_pays(method, seeds):
 
 def test_the_unluckiest_of_many_plain_means_is_corrected_too():
     X, y, _ = ewa.simulate(20, 4000, 1, seed=0)
-    result = fit(X, y, 1.0, None, "importance", seed=10, draws=500)
+    result = fit(X, y, 1.0, None, "importance", seed=54, draws=500)
     expected = fit(X, y, 1.0, None, "ep")  # all but exact, with so few active columns
     plain = result.idata["posterior"]["beta"].mean(("chain", "draw")).to_numpy()
     assert np.max(abs(plain - expected.coef) / expected.sd) > 0.08

@@ -6,15 +6,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import norm
 from truth import log_posterior, regression, with_copies
 
 from ewa_pymc.inputs.data import read_data
 from ewa_pymc.problem.standardized import standardized
-from ewa_pymc.transport.batch import Batch, draw_batch, draw_leading
+from ewa_pymc.runtime.uniform import fill_rows
+from ewa_pymc.transport.batch import Batch, draw_batch
 from ewa_pymc.transport.build import transport_for_nuts, transport_for_weights
 from ewa_pymc.transport.density import log_density, pull, push
 from ewa_pymc.transport.scan import BUDGET, DELTA, EXACT, NORMAL, STEEP, WALLED
-from ewa_pymc.transport.writer import Writer
+from ewa_pymc.transport.writer import Writer, write_drawn, write_replayed
 from ewa_pymc.tuning.cell import solve_cell
 
 PROBLEMS = {
@@ -45,6 +47,7 @@ def test_the_problems_here_reach_every_kind_of_step():
     assert len(scans[0].leading) > 200
     assert scans[0].x.shape[1] < scans[0].leading.shape[1]  # the rows were rotated
     assert scans[-1].leading.size  # beside walls
+    assert any(scan.reach[-1] < scan.reach[0] for scan in scans)
     assert np.bincount(scans[1].block_end)[33:].max() > 1
 
 
@@ -89,25 +92,31 @@ def test_a_batch_maps_as_single_draws_do(name, dtype, tolerance):
     expected = np.array(
         [push(row, np.zeros(transport.scan.leading.shape[1]), *arrays)[0] for row in z]
     )
-    batch, found, rows = Batch(transport.astype(dtype), 64), np.empty_like(z), np.arange(50)
-    writer, trace = Writer.of(transport, np.ones(z.shape[1])), batch.replay(z)
-    writer.write(trace.tape[DELTA][None], rows, trace.leading, found, rows)
+    batch, found, tails = Batch(transport.astype(dtype), 64), np.empty_like(z), transport.tails(z)
+    writer = Writer.of(transport, np.ones(z.shape[1]))
+    write_replayed(writer, tails, batch.replay(tails).tape[DELTA], found)
     assert (abs(found - expected) < tolerance * expected.std(axis=0)).all()
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
-@pytest.mark.parametrize("count", [101, 200])
-def test_leading_coordinates_can_be_drawn_again(dtype, count):
-    transport = build(*PROBLEMS["wide and cold"])[1].astype(dtype)
-    scan = transport.scan
-    scan = scan._replace(
-        leading=scan.leading[:count], laws=scan.laws[:, : len(scan.x) + count].copy()
-    )
-    trace, key = Batch(transport._replace(scan=scan), 64).trace, np.uint64(5)
-    draw_batch(key, 3, scan, trace)
-    rows, again = np.array([0, 1, 1, 62, 63]), np.empty((5, count), dtype)
-    draw_leading(key, 3 * 64 + rows, trace.laws, again)
-    assert (again == trace.leading[rows]).all()
+@pytest.mark.parametrize("name", ["for weights", "copies"])
+def test_written_draws_are_those_that_were_weighed(dtype, name):
+    target, transport, arrays = build(*PROBLEMS[name])
+    size, key, chosen = len(target.b), np.uint64(5), np.array([0, 1, 1, 62, 63])
+    batch = Batch(transport.astype(dtype), 64)
+    log_weights = draw_batch(key, 3, batch.transport.scan, batch.trace)[chosen]
+    writer, found = Writer.of(batch.transport, np.ones(size)), np.empty((5, size))
+    write_drawn(writer, key, 3 * 64, batch.trace.tape[DELTA][None], chosen, found, np.arange(5))
+
+    tails = np.empty((size, 64))
+    fill_rows(key, np.arange(size), 3 * 64, tails)
+    tails = tails[:, chosen].T * np.sign(transport.by_coefficient(transport.scale))
+    z, start = np.sign(tails) * norm.isf(abs(tails)), np.zeros(transport.scan.leading.shape[1])
+    expected = np.array([push(row, start, *arrays)[0] for row in z])
+    gaps = log_weights - [log_density(row, *arrays)[0] + row @ row / 2 for row in z]
+    tolerance = 1e-8 if dtype == np.float64 else 3e-3
+    assert (abs(found - expected) < tolerance * np.ptp(expected, axis=0)).all()
+    assert np.ptp(gaps) < tolerance
 
 
 @given(

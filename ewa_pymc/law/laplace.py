@@ -1,20 +1,22 @@
 """An asymmetric Laplace law: the law's limit when both sides are steep.
 
 It is exponential on each side of zero, and continuous there. In units in which the two sides' mean
-sizes sum to 1, each side's mean size is also its probability, so one number fixes it: `negative`.
+sizes sum to 1, each side's mean size is also its probability, so one number fixes it: `negative`,
+which is at most ½.
 """
 
 from ewa_pymc.law.elementary import log
-from ewa_pymc.law.quantile import above_and_below
 from ewa_pymc.runtime.jit import inlined
 
 
 @inlined
 def laplace_draw(negative: float, tail: float) -> tuple[float, float]:
     """The point with this signed tail, and the log density there."""
-    above, below = above_and_below(tail)
-    length = -negative if below < negative else 1.0 - negative
-    log_f = log((below if below < negative else above) / abs(length))
+    above = tail if tail > 0.0 else 1.0 + tail
+    is_negative = above > 1.0 - negative
+    length = -negative if is_negative else 1.0 - negative
+    # Reciprocals, so that a loop over one law's draws has no division of its own.
+    log_f = log(tail * (-1.0 / negative) if is_negative else above * (1.0 / (1.0 - negative)))
     return -length * log_f, log_f
 
 

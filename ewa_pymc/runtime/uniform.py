@@ -1,7 +1,8 @@
-"""Uniform numbers in numbered stretches, so that any thread can make any of them.
+"""An endless table of uniforms on (−½, ½), of which any thread can make any row or column.
 
-The generator is SplitMix64 (Steele, Lea and Flood 2014), a hash of a counter. NumPy's generators
-are serial, and take longer than all else that a leading coordinate needs but its matrix product.
+Each has 32 random bits: they reach down to 10⁻¹⁰, and none is zero. The generator is SplitMix64
+(Steele, Lea and Flood 2014), a hash of a counter. NumPy's generators are serial, and take longer
+than all else that a leading coordinate needs but its matrix product.
 """
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from ewa_pymc.runtime.jit import Array, inlined, kernel
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_STRETCH = np.uint64(0x9E3779B1)  # pairs: more than any array holds, and odd, so that all bits move
+_ROW = np.uint64(0x9E3779B1)  # pairs: more than are ever drawn, and odd, so that all bits move
 _FIRST, _SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
 
 
@@ -26,17 +27,28 @@ def _tail(bits: np.uint64, real: type) -> float:
     return (real(np.int32(bits)) + real(0.5)) * real(2.0**-32)
 
 
-@kernel
-def fill_signed_tails(key: np.uint64, stretch: int, out: Array) -> None:
-    """Fill a vector with uniforms on (−½, ½), from the start of this stretch of `key`'s stream.
+@inlined
+def _state(key: np.uint64, row: int, column: int) -> np.uint64:
+    """Each hash serves two neighbouring columns."""
+    return key + (np.uint64(row) * _ROW + np.uint64(column // 2 + 1)) * _GOLDEN
 
-    Each has 32 random bits: they reach down to 10⁻¹⁰, and none is zero.
-    """
+
+@kernel
+def fill_rows(key: np.uint64, rows: Array, column: int, out: Array) -> None:
+    """These `rows` of `key`'s table, from an even `column` on, for an even length."""
     real = out.dtype.type
-    state = key + (np.uint64(stretch) * _STRETCH + np.uint64(1)) * _GOLDEN
-    for i in range(out.size // 2):
-        bits = _hash(state)
-        out[2 * i], out[2 * i + 1] = _tail(bits, real), _tail(bits >> np.uint64(32), real)
-        state += _GOLDEN
-    if out.size % 2:
-        out[-1] = _tail(_hash(state), real)
+    for j in range(len(out)):
+        state, row = _state(key, rows[j], column), out[j]
+        for i in range(row.size // 2):
+            bits = _hash(state)
+            row[2 * i], row[2 * i + 1] = _tail(bits, real), _tail(bits >> np.uint64(32), real)
+            state += _GOLDEN
+
+
+@kernel
+def fill_column(key: np.uint64, column: int, out: Array) -> None:
+    """The top of one `column` of `key`'s table."""
+    state, shift = _state(key, 0, column), np.uint64(32 * (column % 2))
+    for j in range(out.size):
+        out[j] = _tail(_hash(state) >> shift, out.dtype.type)
+        state += _ROW * _GOLDEN

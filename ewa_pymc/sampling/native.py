@@ -33,6 +33,7 @@ def _logp(size: int, z: Any, gradient: Any, value: Any, at: Any) -> int:
         carray(at[7], (LAW_ROWS, steps + leading), np.float64),
         carray(at[8], steps, np.int64),
         carray(at[9], steps, np.int64),
+        carray(at[10], -(-steps // PANEL), np.int64),
     )
     finite = np.isfinite(value[0])
     for j in range(size):

@@ -16,7 +16,7 @@ from ewa_pymc.transport.batch import Batch
 from ewa_pymc.transport.build import batch_precision
 from ewa_pymc.transport.layout import Transport
 from ewa_pymc.transport.scan import DELTA
-from ewa_pymc.transport.writer import Writer
+from ewa_pymc.transport.writer import Writer, write_replayed
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -101,9 +101,8 @@ def sample_transported(
     writer = Writer.of(transport, user_units(target))
 
     def write(low: int) -> None:
-        rows = np.arange(low, min(low + _BATCH, len(z)))
-        trace = batch.replay(z[low : low + _BATCH])
-        writer.write(trace.tape[DELTA][None], rows - low, trace.leading, beta, rows)
+        tails = transport.tails(z[low : low + _BATCH])
+        write_replayed(writer, tails, batch.replay(tails).tape[DELTA], beta[low : low + _BATCH])
 
     map_on_cores(write, range(0, len(z), _BATCH))
     idata["posterior"] = idata["posterior"].to_dataset().assign(beta=beta_draws(target, beta, run))
@@ -122,7 +121,8 @@ def estimate_from_chains(
         sums = Sums.zeros(bins_per_batch, transport)
         for low in stretch:
             log_weights = np.where(low + np.arange(_BATCH) < len(z), 0.0, -np.inf)
-            add_batch(batch.transport.scan, batch.replay(z[low : low + _BATCH]), log_weights, sums)
+            trace = batch.replay(transport.tails(z[low : low + _BATCH]))
+            add_batch(batch.transport.scan, trace, log_weights, sums, slice(None))
         return sums
 
     sums = Sums.joined(map_on_cores(scan, np.array_split(starts, min(len(starts), 128))))

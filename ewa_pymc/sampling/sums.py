@@ -13,7 +13,8 @@ import numpy as np
 
 from ewa_pymc.law.laplace import laplace_mean, laplace_slope, stein_kernel
 from ewa_pymc.runtime.jit import Array, kernel, summing_kernel
-from ewa_pymc.transport.batch import TILE, Trace
+from ewa_pymc.runtime.product import product
+from ewa_pymc.transport.batch import Trace, tile_size
 from ewa_pymc.transport.layout import Transport
 from ewa_pymc.transport.scan import (
     CENTRE,
@@ -83,10 +84,13 @@ def _add_scores(score: Array, totals: Array) -> None:
 
 
 @summing_kernel
-def _add_steps(delta: Array, stein: Array, centre: Array, weights: Array, sums: Sums) -> None:
+def _add_draws(
+    delta: Array, stein: Array, laws: Array, at: int, weights: Array, sums: Sums
+) -> None:
+    """Add the coordinates from `at` on. `weights` has a row for each bin."""
     (bins, width), real = weights.shape, delta.dtype.type
     for j in range(len(delta)):
-        zero, nothing = real(-centre[j]), real(0)
+        zero, nothing = real(-laws[CENTRE, at + j]), real(0)
         for k in range(bins):
             values, steins, shares = delta[j, k * width :], stein[j, k * width :], weights[k]
             first = correction = second = positive = nothing
@@ -98,73 +102,59 @@ def _add_steps(delta: Array, stein: Array, centre: Array, weights: Array, sums: 
                 correction += share * term
                 second += share * value * value
                 positive += share if value > zero else nothing
-            sums.delta[k, j] += first
-            sums.stein[k, j] += correction
-            sums.square[j] += second
-            sums.positive[j] += positive
+            sums.delta[k, at + j] += first
+            sums.stein[k, at + j] += correction
+            sums.square[at + j] += second
+            sums.positive[at + j] += positive
 
 
 @summing_kernel
-def _add_leading(laws: Array, delta: Array, pulls: Array, weights: Array, sums: Sums) -> None:
-    negative, centre, up, down = laws[NEGATIVE], laws[CENTRE], laws[RATE_PLUS], laws[RATE_MINUS]
-    (bins, width), real, size = weights.shape, delta.dtype.type, centre.size
-    steps, nothing = sums.square.size - size, real(0)
-    totals = np.zeros((4, size), delta.dtype)
-    first, moved, second, positive = totals[0], totals[1], totals[2], totals[3]
+def _add_pulls(
+    delta: Array, pulls: Array, laws: Array, at: int, weights: Array, sums: Sums
+) -> None:
+    """Add the rest of these leading coordinates' Stein terms. A bin's first draws have `pulls`."""
+    (bins, width), real = weights.shape, delta.dtype.type
+    few = width // THINNING
     for k in range(bins):
-        for low in range(0, width, THINNING):
-            values, shares = delta[k * width + low :], weights[k, low:]
-            for j in range(size):
-                a, b, c = first[j], second[j], positive[j]
-                for i in range(THINNING):
-                    value = values[i, j]
-                    a += shares[i] * value
-                    b += shares[i] * value * value
-                    c += shares[i] if value > -centre[j] else nothing
-                first[j], second[j], positive[j] = a, b, c
-            if shares[0] > 0:
-                share, later = real(THINNING) * shares[0], pulls[(k * width + low) // THINNING]
-                for j in range(size):
-                    u, rate_up, rate_down = values[0, j] + centre[j], up[j], down[j]
-                    own = (-rate_up if u > 0 else rate_down) - laplace_slope(negative[j], u)
-                    moved[j] += share * stein_kernel(negative[j], u) * (own + later[j])
-        weight, plain, stein = weights[k].sum(), sums.delta[k, steps:], sums.stein[k, steps:]
-        for j in range(size):
-            plain[j] += first[j]
-            stein[j] += first[j] + weight * (centre[j] - laplace_mean(negative[j])) - moved[j]
-            first[j] = moved[j] = nothing
-    square, above = sums.square[steps:], sums.positive[steps:]
-    for j in range(size):
-        square[j] += second[j]
-        above[j] += positive[j]
+        shares, weight = weights[k], weights[k].sum()
+        for j in range(len(delta)):
+            law, values, later = laws.T[at + j], delta[j, k * width :], pulls[j, k * few :]
+            negative, centre = real(law[NEGATIVE]), real(law[CENTRE])
+            up, down, moved = real(law[RATE_PLUS]), real(law[RATE_MINUS]), real(0)
+            for i in range(few):
+                u = values[i] + centre
+                own = (-up if u > 0 else down) - laplace_slope(negative, u)
+                term = shares[i] * stein_kernel(negative, u) * (own + later[i])
+                moved += term if shares[i] > 0 else real(0)
+            sums.stein[k, at + j] += weight * (centre - laplace_mean(negative)) - THINNING * moved
 
 
 @kernel
-def _pulls(x: Array, trace: Trace) -> Array:
-    """The rest of the log weight's derivative in each leading u, a row for each thinned draw."""
-    rows, draws = len(trace.residual), len(trace.moved) // THINNING
-    adjoint, pulls = np.empty((x.shape[1], draws), x.dtype), np.empty((draws, len(x)), x.dtype)
+def _add_leading(scan: Scan, trace: Trace, weights: Array, sums: Sums) -> None:
+    """After the reverse scan, whose adjoint gives the rest of the log weight's derivatives."""
+    (bins, width), tile = weights.shape, tile_size(scan)
+    few = width // THINNING
+    adjoint = np.empty((len(trace.residual), bins * few), weights.dtype)
     for j in range(len(adjoint)):
-        for i in range(draws):
-            draw = THINNING * i
-            adjoint[j, i] = trace.residual[j, draw] if j < rows else -trace.moved[draw, j]
-    product = np.dot(x, adjoint)  # BLAS takes twice as long over its transpose
-    for low in range(0, draws, TILE):
-        tile = pulls[low:]
-        for j in range(len(x)):
-            row = product[j, low:]
-            for i in range(TILE):
-                tile[i, j] = row[i]
-    return pulls
+        for k in range(bins):
+            for i in range(few):
+                adjoint[j, k * few + i] = trace.residual[j, k * width + i]
+    pulls = np.empty((tile, bins * few), weights.dtype)
+    for low in range(0, len(trace.leading), tile):
+        delta, at = trace.leading[low : low + tile], len(scan.x) + low
+        product(pulls[: len(delta)], 0.0, 1.0, scan.leading[low : low + tile], False, adjoint)
+        _add_draws(delta, delta, scan.laws, at, weights, sums)
+        _add_pulls(delta, pulls, scan.laws, at, weights, sums)
 
 
 @kernel
-def add_batch(scan: Scan, trace: Trace, log_weights: Array, sums: Sums) -> None:
-    """Add the batch that has just been scanned, spread evenly over the bins. Call it once."""
+def add_batch(scan: Scan, trace: Trace, log_weights: Array, sums: Sums, bins: slice) -> None:
+    """Add the batch that has just been scanned, spread evenly over these bins. Call it once."""
     largest = log_weights.max()
     if largest > sums.reference[0]:
         _refer_to(sums, largest + _HEADROOM)
-    tape = trace.tape
+    binned = sums.weight[bins], sums.delta[bins], sums.stein[bins], sums.score[bins]
+    sums, tape = Sums(*binned, sums.square, sums.positive, sums.reference), trace.tape
     weights = np.empty((len(sums.weight), log_weights.size // len(sums.weight)), tape.dtype)
     for k in range(len(weights)):
         for i in range(weights.shape[1]):
@@ -172,5 +162,5 @@ def add_batch(scan: Scan, trace: Trace, log_weights: Array, sums: Sums) -> None:
             sums.weight[k] += weights[k, i]
     _add_scores(tape[SCORE], sums.score)
     reverse(scan, trace.residual, tape)
-    _add_steps(tape[DELTA], tape[SCORE], scan.laws[CENTRE], weights, sums)
-    _add_leading(trace.laws, trace.leading, _pulls(scan.leading, trace), weights, sums)
+    _add_draws(tape[DELTA], tape[SCORE], scan.laws, 0, weights, sums)
+    _add_leading(scan, trace, weights, sums)

@@ -1,7 +1,6 @@
 """Many draws at a time: their deviations from EP's mean, and their log weights."""
 
 import threading
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +8,10 @@ import numpy as np
 from ewa_pymc.law.laplace import laplace_draw
 from ewa_pymc.runtime.aligned import aligned_empty
 from ewa_pymc.runtime.borrow import borrowed
-from ewa_pymc.runtime.jit import Array, kernel, summing_kernel
-from ewa_pymc.runtime.uniform import fill_signed_tails
-from ewa_pymc.transport.density import tails_of
+from ewa_pymc.runtime.interleave import interleave_loops_above
+from ewa_pymc.runtime.jit import Array, inlined, kernel
+from ewa_pymc.runtime.product import product
+from ewa_pymc.runtime.uniform import fill_rows
 from ewa_pymc.transport.layout import Transport
 from ewa_pymc.transport.scan import (
     CENTRE,
@@ -25,39 +25,47 @@ from ewa_pymc.transport.scan import (
     record,
 )
 
-TILE = 8  # draws to handle at a time, so that reads and writes both stay in cache
+
+class Trace(NamedTuple):
+    """What the scan of one batch starts from, and leaves behind, with a column for each draw."""
+
+    coefficient: Array  # of the steps, then of the leading coordinates
+    tails: Array  # of the steps
+    leading: Array  # the leading coordinates' tails, and then their δ
+    residual: Array
+    tape: Array
 
 
-@summing_kernel
-def _draw_leading(laws: Array, row: Array) -> float:
-    """Turn one draw's signed tails into δ, and return their terms of the log weight."""
-    negative, centre, up, down = laws[NEGATIVE], laws[CENTRE], laws[RATE_PLUS], laws[RATE_MINUS]
-    total = row.dtype.type(0)
-    for j in range(row.size):
-        u, log_f = laplace_draw(negative[j], row[j])
-        row[j], own, _, _, _ = record((u, log_f, u, u, u), centre[j], up[j], down[j])
-        total += own
-    return total
-
-
-@summing_kernel
-def _hand_over(moved: Array, residual: Array, log_weights: Array) -> None:
-    """Give the scan its rows of the residual −`moved`. The other rows' terms are final."""
-    for low in range(0, len(moved), TILE):
-        tile = moved[low:]
-        for j in range(len(residual)):
-            row = residual[j, low:]
-            for i in range(TILE):
-                row[i] = -tile[i, j]
-    for i in range(len(moved)):
-        outside, total = moved[i, len(residual) :], moved.dtype.type(0)
-        for j in range(outside.size):
-            total += outside[j] * outside[j]
-        log_weights[i] -= 0.5 * total
+@inlined
+def _draw_leading(laws: Array, j: int, row: Array, terms: Array) -> None:
+    real = row.dtype.type
+    negative, centre = real(laws[NEGATIVE, j]), real(laws[CENTRE, j])
+    up, down = real(laws[RATE_PLUS, j]), real(laws[RATE_MINUS, j])
+    for i in range(row.size):
+        u, log_f = laplace_draw(negative, row[i])
+        row[i], own, _, _, _ = record((u, log_f, u, u, u), centre, up, down)
+        terms[i] += own
+    interleave_loops_above()
 
 
 @kernel
-def _finish_weights(own: Array, residual: Array, log_weights: Array) -> None:
+def tile_size(scan: Scan) -> int:
+    """Leading coordinates to take at a time. Few stay in the cache; many spare a tall residual."""
+    return 64 if scan.leading.shape[1] < 200 else 512
+
+
+@kernel
+def _lead(scan: Scan, trace: Trace, low: int, high: int, terms: Array) -> None:
+    """Turn some tails into δ. Add their effect to the residual, and their own `terms`."""
+    tile = trace.leading[low:high]
+    for j in range(len(tile)):
+        _draw_leading(scan.laws, len(scan.x) + low + j, tile[j], terms)
+    product(trace.residual, 1.0, -1.0, scan.leading[low:high], True, tile)
+
+
+@kernel
+def _log_weights(terms: Array, own: Array, residual: Array) -> Array:
+    log_weights = terms.astype(np.float64)
     for j in range(len(own)):
         for i in range(log_weights.size):
             log_weights[i] += own[j, i]
@@ -67,60 +75,34 @@ def _finish_weights(own: Array, residual: Array, log_weights: Array) -> None:
     for i in range(log_weights.size):
         if not np.isfinite(log_weights[i]):
             log_weights[i] = -np.inf
-
-
-class Trace(NamedTuple):
-    """What the scan of one batch starts from, and leaves behind."""
-
-    laws: Array  # of the leading coordinates, in the batch's precision
-    tails: Array  # of the steps, a column for each draw
-    leading: Array  # their tails and then their δ, a row for each draw
-    moved: Array  # Σ δ·x over them, a row for each draw
-    residual: Array  # in the scan's rows
-    tape: Array
-
-
-@kernel
-def _scan(scan: Scan, trace: Trace, log_weights: Array) -> None:
-    """Go on from the leading δ and their `log_weights`."""
-    np.dot(trace.leading, scan.leading, trace.moved)
-    _hand_over(trace.moved, trace.residual, log_weights)
-    forward(scan, trace.tails, trace.residual, trace.tape)
-    _finish_weights(trace.tape[OWN], trace.residual, log_weights)
+    return log_weights
 
 
 @kernel
 def _scan_tails(scan: Scan, trace: Trace) -> None:
-    for row in trace.leading:
-        _draw_leading(trace.laws, row)
-    _scan(scan, trace, np.zeros(len(trace.leading)))
-
-
-@kernel
-def draw_leading(key: np.uint64, numbers: Array, laws: Array, out: Array) -> Array:
-    """The leading δ of `key`'s draws with these numbers. Return their terms of the log weights.
-
-    To draw them again costs less than to keep them all.
-    """
-    (laws, out), log_weights = borrowed((laws, out)), np.empty(numbers.size)
-    for low in range(0, len(out), TILE):
-        tile = range(low, min(low + TILE, len(out)))
-        for i in tile:
-            fill_signed_tails(key, 2 * numbers[i], out[i])
-        for i in tile:
-            log_weights[i] = _draw_leading(laws, out[i])
-    return log_weights
+    trace.residual.fill(0)
+    if len(trace.leading):
+        _lead(scan, trace, 0, len(trace.leading), np.zeros_like(trace.residual[0]))
+    forward(scan, trace.tails, trace.residual, trace.tape)
 
 
 @kernel
 def draw_batch(key: np.uint64, number: int, scan: Scan, trace: Trace) -> Array:
-    """Put this batch of `key`'s independent draws in `trace`, and return their log weights."""
-    size = len(trace.leading)
-    numbers = np.arange(number * size, (number + 1) * size)
-    log_weights = draw_leading(key, numbers, trace.laws, trace.leading)
-    fill_signed_tails(key, 2 * number + 1, trace.tails.reshape(-1))
-    _scan(scan, trace, log_weights)
-    return log_weights
+    """Put this batch of `key`'s independent draws in `trace`, and return their log weights.
+
+    The table of uniforms has a row for each coefficient, and a column for each draw.
+    """
+    scan, trace = borrowed(scan), borrowed(trace)
+    (steps, size), tile = trace.tails.shape, tile_size(scan)
+    terms = np.zeros(size, trace.tails.dtype)
+    trace.residual.fill(0)
+    for low in range(0, len(trace.leading), tile):
+        rows = trace.coefficient[steps + low :]
+        fill_rows(key, rows, number * size, trace.leading[low : low + tile])
+        _lead(scan, trace, low, low + tile, terms)
+    fill_rows(key, trace.coefficient, number * size, trace.tails)
+    forward(scan, trace.tails, trace.residual, trace.tape)
+    return _log_weights(terms, trace.tape[OWN], trace.residual)
 
 
 class Batch(threading.local):
@@ -128,22 +110,16 @@ class Batch(threading.local):
 
     def __init__(self, transport: Transport, size: int) -> None:
         self.transport, scan = transport, transport.scan
-        (count, all_rows), (steps, rows) = scan.leading.shape, scan.x.shape
-        empty = partial(aligned_empty, dtype=scan.x.dtype)
-        self.trace = Trace(
-            laws=np.ascontiguousarray(scan.laws[:, steps:], scan.x.dtype),
-            tails=empty((steps, size)),
-            leading=empty((size, count)),
-            moved=empty((size, all_rows)),
-            residual=empty((rows, size)),
-            tape=empty((TAPE_ROWS, steps, size)),
-        )
+        (count, rows), steps = scan.leading.shape, len(scan.x)
+        shapes = (steps,), (count,), (rows,), (TAPE_ROWS, steps)
+        arrays = (aligned_empty((*shape, size), scan.x.dtype) for shape in shapes)
+        self.trace = Trace(transport.coefficient, *arrays)
 
-    def replay(self, z: Array) -> Trace:
-        """Scan the rows of z. The draws beyond them are at z = 0."""
-        count, steps, trace = len(z), len(self.trace.tails), self.trace
-        tails = tails_of(z.take(self.transport.coefficient, axis=1) * np.sign(self.transport.scale))
-        trace.tails[:, :count], trace.leading[:count] = tails[:, :steps].T, tails[:, steps:]
-        trace.tails[:, count:] = trace.leading[count:] = 0.5
+    def replay(self, tails: Array) -> Trace:
+        """Scan these rows of the coefficients' tails. The draws beyond them are at the median."""
+        count, steps, trace = len(tails), len(self.trace.tails), self.trace
+        ordered = tails.take(trace.coefficient, axis=1).T
+        trace.tails[:, :count], trace.leading[:, :count] = ordered[:steps], ordered[steps:]
+        trace.tails[:, count:] = trace.leading[:, count:] = 0.5
         _scan_tails(self.transport.scan, trace)
         return trace

@@ -17,7 +17,6 @@ _LEADING_FOR_WEIGHTS = 0.12
 _LEADING_FOR_NUTS = 0.2
 _BLOCK_FOR_NUTS = 0.025
 _PILOT_DRAWS = 256
-_WHOLE_VECTOR = 8  # rows: BLAS is up to a fifth slower on a ragged number
 # Variances of the log weight at which to try no other order. When cold, the first seldom loses.
 _GOOD_ENOUGH = 0.06
 _GOOD_ENOUGH_COLD = 0.3
@@ -80,9 +79,7 @@ def _best_order(
 def transport_for_weights(approximation: Approximation) -> Transport:
     """The transport for batches of independent draws."""
     parts = split(approximation, _LEADING_FOR_WEIGHTS, batch_precision(approximation))
-    x = parts.leading.x
-    padded = parts.leading._replace(x=np.pad(x, ((0, 0), (0, -x.shape[1] % _WHOLE_VECTOR))))
-    return led_by(padded, *_best_order(approximation, parts)[1:])
+    return led_by(parts.leading, *_best_order(approximation, parts)[1:])
 
 
 @serial_blas()

@@ -43,7 +43,7 @@ def tails_of(z: Array) -> Array:
 @kernel
 def _forward(scan: Scan, tails: Array, residual: Array, tape: Array) -> None:
     """`forward`, after the leading coordinates."""
-    steps, rows = scan.x.shape
+    steps = len(scan.x)
     negative, centre = scan.laws[NEGATIVE, steps:], scan.laws[CENTRE, steps:]
     up, down, tail = scan.laws[RATE_PLUS, steps:], scan.laws[RATE_MINUS, steps:], tails[steps:]
     delta, own, pull = tape[DELTA, steps:], tape[OWN, steps:], tape[PULL, steps:]
@@ -52,15 +52,14 @@ def _forward(scan: Scan, tails: Array, residual: Array, tape: Array) -> None:
         draw = u, log_f, laplace_slope(negative[j], u), 0.0, 0.0
         delta[j], own[j], pull[j], _, _ = record(draw, centre[j], up[j], down[j])
     residual -= np.dot(delta, scan.leading)
-    forward(scan, tails, residual[:rows], tape)
+    forward(scan, tails, residual, tape)
 
 
 @kernel
 def _reverse(scan: Scan, adjoint: Array, tape: Array) -> None:
     """`reverse`, and on through the leading coordinates."""
-    steps, rows = scan.x.shape
-    reverse(scan, adjoint[:rows], tape)
-    pull = tape[PULL, steps:]
+    reverse(scan, adjoint, tape)
+    pull = tape[PULL, len(scan.x) :]
     pull += np.dot(scan.leading, adjoint)
 
 

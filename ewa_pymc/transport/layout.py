@@ -10,6 +10,7 @@ import numpy as np
 
 from ewa_pymc.runtime.jit import Array
 from ewa_pymc.transport.conditionals import Conditionals
+from ewa_pymc.transport.density import tails_of
 from ewa_pymc.transport.leading import Leading
 from ewa_pymc.transport.scan import BUDGET, EXACT, NORMAL, PANEL, STEEP, WALLED, Scan
 from ewa_pymc.transport.walls import Cliffs, Wall
@@ -38,6 +39,10 @@ class Transport(NamedTuple):
         """Per-step `values`, along the first axis, in the coefficients' order."""
         drawn = np.flatnonzero(self.scale)
         return values[drawn[np.argsort(self.coefficient[drawn])]]
+
+    def tails(self, z: Array) -> Array:
+        """The signed tails of the rows of z, by coefficient."""
+        return tails_of(z * np.sign(self.by_coefficient(self.scale)))
 
     @property
     def arrays(self) -> tuple[Array, ...]:
@@ -74,6 +79,12 @@ def _panel_coupling(x: Array, w: Array) -> Array:
         lower = np.tril(w[low : low + PANEL] @ x[low : low + PANEL].T, -1)
         coupling[low : low + PANEL, : len(lower)] = lower + lower.T
     return coupling
+
+
+def _reach(x: Array, w: Array) -> Array:
+    """For each panel, the rows up to its last that is not zero."""
+    used = np.logical_or.reduceat((x != 0) | (w != 0), np.arange(0, len(x), PANEL))
+    return x.shape[1] - used[:, ::-1].argmax(axis=1)
 
 
 def _block_sizes(coupling: Array, variance: Array, kinds: Array, tolerance: float) -> Array:
@@ -138,7 +149,8 @@ def lay_out(steps: Conditionals, cliffs: Cliffs, neglect: float, dtype: type) ->
     sizes = _block_sizes(coupling, variance, kinds, neglect)
     block_end = np.minimum((np.arange(len(x)) // sizes + 1) * sizes, len(x))
     kinds[np.bincount(block_end, kinds == EXACT)[block_end] > 0] = EXACT
-    scan = Scan(np.empty((0, x.shape[1]), dtype), x, w, coupling, laws.copy(), kinds, block_end)
+    no_leading: Array = np.empty((0, x.shape[1]), dtype)
+    scan = Scan(no_leading, x, w, coupling, laws.copy(), kinds, block_end, _reach(x, w))
     sharpness = cliffs.sharpness[source]
     return Transport(scan, steps.order[source], signed_scale, gain, sharpness, np.ones(len(x)))
 

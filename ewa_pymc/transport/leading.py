@@ -13,7 +13,7 @@ from scipy.linalg import get_lapack_funcs
 from ewa_pymc.approximation.ep import Approximation
 from ewa_pymc.runtime.jit import Array, kernel
 from ewa_pymc.runtime.threads import blas_threads_for
-from ewa_pymc.runtime.uniform import fill_signed_tails
+from ewa_pymc.runtime.uniform import fill_rows
 
 # The t from which a Laplace law is close enough to leave the mean about 0.1 of its plain error.
 _STEEP_FROM = 10.0
@@ -83,7 +83,7 @@ def _weakly_coupled(ep: Approximation, candidates: Leading, tolerance: float) ->
     """
     x, gaussian = candidates.x, ep.gaussian
     probes = np.empty((len(x), _PROBES), x.dtype)
-    fill_signed_tails(np.uint64(0), 0, probes.reshape(-1))
+    fill_rows(np.uint64(0), np.arange(len(x)), 0, probes)
     probes *= (np.sqrt(12) * candidates.sd).astype(x.dtype)[:, None]
 
     def variance(count: int) -> float:
@@ -110,6 +110,8 @@ def split(approximation: Approximation, tolerance: float, dtype: type) -> Split:
     if not count or len(rest) >= columns.shape[1]:
         return Split(leading, rest, columns[rest])
 
+    # The scan's last steps are the loosest when cold. In this order, they need the fewest rows.
+    rest = rest[np.argsort(approximation.site_precision[rest], kind="stable")]
     with blas_threads_for(leading.x.size * len(rest)):
         geqrt, gemqrt = (
             get_lapack_funcs("geqrt", [columns]),

@@ -17,6 +17,7 @@ from ewa_pymc.law.quantile import exact_draw, normal_draw, steep_draw
 from ewa_pymc.law.walled import walled_draw
 from ewa_pymc.runtime.interleave import interleave_loops_above
 from ewa_pymc.runtime.jit import Array, inlined, kernel
+from ewa_pymc.runtime.product import product
 
 PANEL = 32
 
@@ -44,6 +45,7 @@ class Scan(NamedTuple):
     laws: Array  # of the steps, then of the leading coordinates
     kinds: Array  # the same throughout a block
     block_end: Array  # a block's coordinates ignore each other
+    reach: Array  # for each panel, how many rows its x and w need
 
 
 @inlined
@@ -141,23 +143,15 @@ def _gather(targets: Array, row: int, sign: float, weights: Array, values: Array
             targets[row, i] += a * values[k, i]
 
 
-@inlined
-def _add(target: Array, sign: float, values: Array) -> None:
-    flat, other, factor = target.reshape(-1), values.reshape(-1), target.dtype.type(sign)
-    for i in range(flat.size):
-        flat[i] += factor * other[i]
-
-
 @kernel
 def forward(scan: Scan, tails: Array, residual: Array, tape: Array) -> None:
     """Map signed tails to coordinates. Fill `tape`, and update `residual` in place."""
     size = len(scan.x)
     shifts = np.empty((PANEL, *tails.shape[1:]), tape.dtype)
-    change, delta = np.empty_like(residual), tape[DELTA]
-    by_draw = tape.reshape(TAPE_ROWS, len(delta), -1)
+    delta, by_draw = tape[DELTA], tape.reshape(TAPE_ROWS, tape.shape[1], -1)
     for low in range(0, size, PANEL):
-        high = min(low + PANEL, size)
-        np.dot(scan.w[low:high], residual, shifts[: high - low])
+        high, rows = min(low + PANEL, size), scan.reach[low // PANEL]
+        product(shifts[: high - low], 0.0, 1.0, scan.w[low:high, :rows], False, residual[:rows])
         start = low
         while start < high:
             end, kind = min(scan.block_end[start], high), scan.kinds[start]
@@ -184,7 +178,7 @@ def forward(scan: Scan, tails: Array, residual: Array, tape: Array) -> None:
                     weights = scan.coupling[j, end - low : high - low]
                     _spread(shifts[end - low :], -1.0, weights, delta[j])
             start = end
-        _add(residual, -1.0, np.dot(scan.x[low:high].T, delta[low:high], change))
+        product(residual[:rows], 1.0, -1.0, scan.x[low:high, :rows], True, delta[low:high])
 
 
 @inlined
@@ -205,10 +199,10 @@ def reverse(scan: Scan, adjoint: Array, tape: Array) -> None:
     """
     size = len(scan.x)
     downstream = np.empty((PANEL, *adjoint.shape[1:]), tape.dtype)
-    change, score = np.empty_like(adjoint), tape[SCORE]
+    score = tape[SCORE]
     for low in range((size - 1) // PANEL * PANEL, -1, -PANEL):
-        high = min(low + PANEL, size)
-        np.dot(scan.x[low:high], adjoint, downstream[: high - low])
+        high, rows = min(low + PANEL, size), scan.reach[low // PANEL]
+        product(downstream[: high - low], 0.0, 1.0, scan.x[low:high, :rows], False, adjoint[:rows])
         end = high
         while end > low:
             start = end - 1
@@ -225,4 +219,4 @@ def reverse(scan: Scan, adjoint: Array, tape: Array) -> None:
                 for j in range(start, end):
                     _spread(downstream, 1.0, scan.coupling[j, : start - low], score[j])
             end = start
-        _add(adjoint, 1.0, np.dot(scan.w[low:high].T, score[low:high], change))
+        product(adjoint[:rows], 1.0, 1.0, scan.w[low:high, :rows], True, score[low:high])

@@ -1,56 +1,72 @@
-"""Write scanned draws out as coefficients."""
+"""Write scanned draws out as coefficients.
+
+A leading coefficient is made again from its tail, which costs less than keeping it.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
+from ewa_pymc.law.laplace import laplace_draw
 from ewa_pymc.runtime.borrow import borrowed
 from ewa_pymc.runtime.jit import Array, inlined, kernel
+from ewa_pymc.runtime.uniform import fill_column
 from ewa_pymc.transport.layout import Transport
-from ewa_pymc.transport.scan import CENTRE
+from ewa_pymc.transport.scan import CENTRE, NEGATIVE
 
 
 class Writer(NamedTuple):
-    """Turns δ into coefficients."""
+    """The first two are by step, and the others by coefficient."""
 
-    coefficient: Array  # in the transport's order; the others are in the coefficients'
+    coefficient: Array
     centre: Array
+    negative: Array  # of a leading coefficient's law
     scale: Array
 
     @classmethod
     def of(cls, transport: Transport, units: Array) -> "Writer":
         """One whose coefficients are the target's times `units`."""
-        at = transport.coefficient.astype(np.uint32)  # unsigned, so never counted from the end
-        centre, scale = map(
-            transport.by_coefficient, (transport.scan.laws[CENTRE], transport.scale)
-        )
-        return cls(at, centre, scale * units)
-
-    def write(self, steps: Array, chosen: Array, leading: Array, out: Array, rows: Array) -> None:
-        """Set out[rows] to the `chosen` draws, whose leading δ are the rows of `leading`.
-
-        `steps` holds the other δ by (batch, step, draw), and `chosen` counts across its batches.
-        """
-        _write(self, steps, chosen, leading, out, rows)
+        scan, steps = transport.scan, len(transport.scan.x)
+        negative = np.full(len(units), 0.5, scan.x.dtype)
+        negative[transport.coefficient[steps:]] = scan.laws[NEGATIVE, steps:]
+        at = transport.coefficient[:steps].astype(np.uint32)  # so never counted from the end
+        scale = transport.by_coefficient(transport.scale) * units
+        return cls(at, scan.laws[CENTRE, :steps], negative, scale)
 
 
 @inlined
-def _place(values: Array, at: Array, delta: Array) -> None:
-    for j in range(values.size):
-        delta[at[j]] = values[j]
+def _write(writer: Writer, tails: Array, delta: Array, row: Array) -> None:
+    """All as if leading, in one sweep; then the steps, of which a walled one follows its budget."""
+    at, centre, negative, scale = writer
+    for j in range(row.size):
+        row[j] = scale[j] * laplace_draw(negative[j], tails[j])[0]
+    for j in range(at.size):
+        row[at[j]] = scale[at[j]] * (centre[j] + delta[j])
 
 
 @kernel
-def _write(
-    writer: Writer, steps: Array, chosen: Array, leading: Array, out: Array, rows: Array
+def write_replayed(writer: Writer, tails: Array, delta: Array, out: Array) -> None:
+    """The draws with these rows of tails. The columns of `delta` hold their steps."""
+    for i in range(len(out)):
+        _write(writer, tails[i], delta[:, i], out[i])
+
+
+@kernel
+def write_drawn(
+    writer: Writer,
+    key: np.uint64,
+    first: int,
+    delta: Array,
+    chosen: Array,
+    out: Array,
+    rows: Array,
 ) -> None:
-    """A budget's step places a zero, which the step that it walls then replaces."""
-    (at, centre, scale), (_, count, size) = borrowed(writer), steps.shape
-    steps, leading, out = borrowed((steps, leading, out))
-    delta = np.empty(scale.size, steps.dtype)  # stores scattered over `out` would wait for memory
+    """Set out[rows] to `key`'s draws number `first` + `chosen`.
+
+    `delta` holds the steps of all from `first` on, by (batch, step, draw).
+    """
+    writer, (delta, out), size = borrowed(writer), borrowed((delta, out)), delta.shape[2]
+    tails = np.empty_like(writer.negative)
     for i in range(chosen.size):
-        _place(steps[chosen[i] // size, :, chosen[i] % size], at, delta)
-        _place(leading[i], at[count:], delta)
-        row = out[rows[i]]
-        for j in range(row.size):
-            row[j] = scale[j] * (centre[j] + delta[j])
+        fill_column(key, first + chosen[i], tails)
+        _write(writer, tails, delta[chosen[i] // size, :, chosen[i] % size], out[rows[i]])
