@@ -51,7 +51,8 @@ def _ratio(weight: Array, values: Array) -> tuple[Array, Array]:
     for k in range(bins):
         spare -= (weight[k] / total) ** 2
         for j in range(size):
-            mean[j] += values[k, j] / total
+            mean[j] += values[k, j]
+    mean /= total
     for k in range(bins):
         for j in range(size):
             squares[j] += (values[k, j] - weight[k] * mean[j]) ** 2
@@ -105,4 +106,4 @@ def estimate_from(
         mcse=abs(scale) * error,
         prob_positive=np.where(scale > 0, positive, 1 - positive),
     )
-    return Estimate(*transport.by_coefficient(np.array(by_step).T).T)
+    return Estimate._make(map(transport.by_coefficient, by_step))

@@ -36,9 +36,10 @@ class Transport(NamedTuple):
     innovation: Array  # the slope of δ on its own score, of the steps alone
 
     def by_coefficient(self, values: Array) -> Array:
-        """Per-step `values`, along the first axis, in the coefficients' order."""
-        drawn = np.flatnonzero(self.scale)
-        return values[drawn[np.argsort(self.coefficient[drawn])]]
+        """Per-step `values` in the coefficients' order. A walled step overwrites its budget."""
+        ordered = np.empty(self.coefficient.max() + 1)
+        ordered[self.coefficient] = values
+        return ordered
 
     def tails(self, z: Array) -> Array:
         """The signed tails of the rows of z, by coefficient."""

@@ -47,17 +47,17 @@ class Cliffs(NamedTuple):
 
 def _partners(noise: Array, own_noise: Array, sizes: Array) -> Array:
     """The c ≥ 0 that makes the budget c·sizes small and its noise own + c·noise small too."""
-    best, least = np.zeros(len(sizes)), np.inf
-    compressed = np.linalg.qr(np.vstack([noise, own_noise]).T, mode="r").T  # the same lengths
-    noise, own_noise = compressed[:-1], compressed[-1]
+    best, least, tried = np.zeros(len(sizes)), np.inf, np.zeros(len(sizes), bool)
+    compressed = np.linalg.qr(np.vstack([noise, own_noise]).T, mode="r")  # the same lengths
+    system = np.vstack([compressed[:, :-1], sizes])
+    noise, aim = system[:-1], np.append(-compressed[:, -1], 0)
     for price in _PRICES:
-        system = np.vstack([noise.T, price * sizes])
-        chosen = nnls(system, np.append(-own_noise, 0), maxiter=30 * len(sizes))[0] > 0
-        if chosen.any():
-            shares = np.zeros(len(sizes))
-            shares[chosen] = nnls(noise[chosen].T, -own_noise, maxiter=30 * len(sizes))[0]
-            cost = float(shares @ sizes + _REACH * np.linalg.norm(own_noise + shares @ noise))
-            if cost < least:
+        system[-1] = price * sizes
+        chosen = nnls(system, aim, maxiter=30 * len(sizes))[0] > 0
+        if chosen.any() and (chosen != tried).any():
+            shares, tried = np.zeros(len(sizes)), chosen
+            shares[chosen], sd = nnls(noise[:, chosen], aim[:-1], maxiter=30 * len(sizes))
+            if (cost := shares @ sizes + _REACH * sd) < least:
                 best, least = shares, cost
     return best
 
