@@ -21,7 +21,7 @@ def test_it_is_the_weighted_sum_of_the_members_it_lists(background):
     X, y = orthonormal(p=5)
     result, expected = ewa.average(X, y, sigma=1.0, background=background), 0
     members, rest = result.members.query("weight > 1e-4"), 1 - background
-    for temperature, lam, relaxed, _, weight in members.itertuples(index=False):
+    for temperature, lam, relaxed, _, _, weight in members.itertuples(index=False):
         coef, above = (
             orthonormal_moments(X, y, v / rest, temperature / rest, 1.0)[0]
             for v in (lam, lam / 0.75)
@@ -179,7 +179,11 @@ def test_it_warns_if_its_members_did_not_converge(monkeypatch):
         assert not ewa.average(*regression()).diagnostics.ok
 
 
-@pytest.mark.parametrize(("name", "value"), [("sigma", 0), ("background", -0.1), ("background", 1)])
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("sigma", 0), ("background", -0.1), ("background", 1)]
+    + [("neighbours", value) for value in (-1, 1.5, 101)],
+)
 def test_settings_are_checked(name, value):
     with pytest.raises(ValueError, match=name):
         ewa.average(*regression(), **{name: value})

@@ -1,7 +1,8 @@
 """Centre, scale and, when n > p, compress the data; and carry results back to the user's units."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import scipy.linalg
@@ -70,7 +71,11 @@ class Problem:
         residual = self.response - coef @ self.columns
         return float(residual @ residual) + self.outside_rss
 
-    # A problem with a Gaussian background overrides the rest.
+    def parts(self, **changes: Any) -> dict[str, Any]:
+        """The fields with which to pose a variant."""
+        return {field.name: getattr(self, field.name) for field in fields(Problem)} | changes
+
+    # The variants that an average uses override the rest.
 
     @property
     def background_df(self) -> float:
@@ -81,7 +86,7 @@ class Problem:
         return residual_maker
 
     def posed_alike(self, other: "Problem") -> "Problem":
-        """`other`, a problem on some of the rows, with this one's background."""
+        """`other`, a problem on some of the rows, as the same variant as this one."""
         return other
 
 

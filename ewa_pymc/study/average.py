@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from ewa_pymc.diagnostics.verdict import Diagnostics, warn_unless_ok
 from ewa_pymc.fitting.predictor import Predictor
 from ewa_pymc.inputs import checks
@@ -12,12 +10,13 @@ from ewa_pymc.inputs.data import Schema, read_data
 from ewa_pymc.problem.standardized import standardized
 from ewa_pymc.runtime.jit import Array
 from ewa_pymc.runtime.threads import serial_blas
-from ewa_pymc.tuning.blend import BACKGROUND, Blend, blend
+from ewa_pymc.tuning.blend import BACKGROUND, NEIGHBOURS, Blend, blend
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_BACKGROUND = 0.9
+_MOST_NEIGHBOURS = 100
 _NEGLIGIBLE = 0.01  # of the weight
 
 
@@ -33,8 +32,8 @@ class Average(Predictor):
     sigma : float
         The σ of every member.
     members : pandas.DataFrame
-        Each member's ``temperature``, ``lam``, whether it is ``relaxed``, its ``df`` and its
-        ``weight``, heaviest first.
+        Each member's ``temperature``, ``lam``, whether it is ``relaxed``, its ``df``, whether its
+        columns are ``pooled``, and its ``weight``, heaviest first.
     diagnostics : Diagnostics
         The verdict; see ``diagnostics.ok``.
     """
@@ -47,7 +46,8 @@ class Average(Predictor):
     schema: Schema
 
     def __repr__(self) -> str:
-        weights = self.members.pivot_table("weight", "temperature", "relaxed", "sum", fill_value=0)
+        forms = ["pooled", "relaxed"]
+        weights = self.members.pivot_table("weight", "temperature", forms, "sum", fill_value=0)
         table = weights.rename(index="{:.3g}".format).to_string(float_format="{:.2f}".format)
         heading = f"An average of {len(self.members)} fits, with these weights:"
         return "\n".join([heading, table, *self.diagnostics.reasons])
@@ -69,6 +69,7 @@ def average(
     *,
     sigma: float | None = None,
     background: float = BACKGROUND,
+    neighbours: int = NEIGHBOURS,
     standardize: bool = True,
     fit_intercept: bool = True,
     penalty_factor: Any = None,
@@ -90,7 +91,11 @@ def average(
     background : float, default 0.2
         Every cell gets a ridge fit beside its Laplace coefficients, for the directions that many
         columns share. This is the share of the degrees of freedom that the ridge alone would
-        spend, from 0 to 0.9. At 0, the cells are those of `path`.
+        spend, from 0 to 0.9.
+    neighbours : int, default 4
+        The grid enters a second time, with each column pooled with this many of those most
+        correlated with it, up to 100. With no neighbours and no background, the cells are those of
+        `path`.
     standardize, fit_intercept, penalty_factor, sample_weight, groups
         As in `fit`.
 
@@ -115,18 +120,20 @@ def average(
     sigma = None if sigma is None else checks.positive("sigma", sigma)
     if (background := checks.positive("background", background, or_zero=True)) > _MOST_BACKGROUND:
         raise ValueError(f"background must be at most {_MOST_BACKGROUND}, not {background}.")
+    if (neighbours := checks.count("neighbours", neighbours, 0)) > _MOST_NEIGHBOURS:
+        raise ValueError(f"neighbours must be at most {_MOST_NEIGHBOURS}, not {neighbours}.")
     data = read_data(X, y, sample_weight, penalty_factor, groups)
     problem = standardized(data, standardize=standardize, fit_intercept=fit_intercept)
-    mixture = blend(problem, sigma, background)
+    mixture = blend(problem, sigma, background, neighbours)
     coef, diagnostics = mixture.coef, judge_blend(mixture)
     members = pd.DataFrame(mixture.members)[["temperature", "lam", "relaxed", "df"]]
-    members = members.assign(weight=mixture.weights).iloc[np.argsort(-mixture.weights)]
+    members = members.assign(pooled=mixture.pooled, weight=mixture.weights)
     warn_unless_ok(diagnostics)
     return Average(
         coef=coef,
         intercept=problem.intercept(coef),
         sigma=mixture.sigma,
-        members=members.reset_index(drop=True),
+        members=members.sort_values("weight", ascending=False, ignore_index=True),
         diagnostics=diagnostics,
         schema=data.schema,
     )

@@ -6,7 +6,7 @@ leaves noise of covariance σ²(I + XVXᵀ), so β has the usual posterior on wh
 """
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -43,8 +43,7 @@ class Mixed(Problem):
             columns = plain.columns @ whitener.T
         sizes = np.sqrt(np.einsum("ij,ij->i", columns, columns) / plain.n)
         columns /= sizes[:, None]
-        parts = {field.name: getattr(plain, field.name) for field in fields(Problem)}
-        parts.update(
+        parts = plain.parts(
             columns=columns,
             response=whitener @ plain.response,
             factors=plain.factors / sizes,
@@ -58,7 +57,7 @@ class Mixed(Problem):
     def to_user(self, values: Array, elsewhere: Array | float = 0.0) -> Array:
         plain = self.plain
         background = self.variance * _prior_shape(plain) * (plain.columns @ self._residual(values))
-        return self.expand(values / self.scales + background / plain.scales, elsewhere)
+        return plain.to_user(values * (plain.scales / self.scales) + background, elsewhere)
 
     def rss(self, coef: Array) -> float:
         return float(np.sum(self._residual(coef) ** 2)) + self.outside_rss
@@ -67,6 +66,7 @@ class Mixed(Problem):
         return self.whitener.T @ residual_maker @ self.whitener
 
     def posed_alike(self, other: Problem) -> Problem:
+        other = self.plain.posed_alike(other)
         return Mixed.of(other, self.variance) if other.factors.any() else other
 
     @cached_property

@@ -16,6 +16,7 @@ from ewa_pymc.problem.standardized import Problem
 from ewa_pymc.runtime.jit import Array
 from ewa_pymc.tuning.background import with_background
 from ewa_pymc.tuning.observations import mean_square, observations
+from ewa_pymc.tuning.pooling import pooled
 from ewa_pymc.tuning.search import (
     Point,
     exponential_weights,
@@ -32,6 +33,7 @@ _SEARCH_COST = 2.0
 _MOST_RELAXED = 0.5  # df for each observation. Past that the search costs far more.
 # Fixed, since the noise of choosing it costs more than the choice gains.
 BACKGROUND = 0.2
+NEIGHBOURS = 4
 
 
 class Member(NamedTuple):
@@ -76,15 +78,11 @@ def _members(problem: Problem, points: list[Point]) -> Iterator[Member]:
 class Blend(NamedTuple):
     """The members and their weights, which sum to 1."""
 
-    problem: Problem  # the one that the members solve
     members: list[Member]
+    pooled: Array  # whether each member is on pooled columns
     weights: Array
+    coef: Array  # in the user's units
     sigma: float
-
-    @property
-    def coef(self) -> Array:
-        """In the user's units. The background is affine in the rest, so it is added once."""
-        return self.problem.to_user(self.weights @ np.array([m.coef for m in self.members]))
 
     @property
     def unconverged(self) -> float:
@@ -92,18 +90,39 @@ class Blend(NamedTuple):
         return float(self.weights @ [not member.converged for member in self.members])
 
 
-def blend(problem: Problem, sigma: float | None, background: float = BACKGROUND) -> Blend:
+def _weighted(families: list[tuple[Problem, list[Member]]], sigma: float) -> Blend:
+    """The first family is that of the plain columns."""
+    members = [member for _, family in families for member in family]
+    source = np.repeat(np.arange(len(families)), [len(family) for _, family in families])
+    weights, coef = exponential_weights(np.array([m.score for m in members])), []
+    for k, (problem, family) in enumerate(families):
+        # `to_user` is affine, so a family's mean needs it only once.
+        within = exponential_weights(np.array([m.score for m in family]))
+        mean = problem.to_user(within @ np.array([m.coef for m in family]))
+        coef.append(weights[source == k].sum() * mean)
+    return Blend(members, source > 0, weights, np.sum(coef, axis=0), sigma)
+
+
+def blend(
+    problem: Problem,
+    sigma: float | None,
+    background: float = BACKGROUND,
+    neighbours: int = NEIGHBOURS,
+) -> Blend:
     """Walk along λ at each temperature, all with one σ: by default, that of the default fit."""
-    mixed = with_background(problem, background)
-    if (start := first_lam(mixed)) is None:  # nothing to explain, so all cells agree
+    if first_lam(problem) is None:  # nothing to explain, so all cells agree
         cell = choose(problem, None, None, sigma)
         target = cell.target
         only = Member(target.temperature, target.lam, False, cell.df, 0.0, True, cell.coef)
-        return Blend(problem, [only], np.ones(1), target.sigma)
-    sigma = sigma or default_sigma(problem)
-    members = [
-        member
-        for temperature in candidate_temperatures(problem).tolist()
-        for member in _members(mixed, search_lam(mixed, start, temperature, sigma).points)
-    ]
-    return Blend(mixed, members, exponential_weights(np.array([m.score for m in members])), sigma)
+        return _weighted([(problem, [only])], target.sigma)
+    sigma, pools, families = sigma or default_sigma(problem), pooled(problem, neighbours), []
+    for variant in [problem] if pools is problem else [problem, pools]:
+        mixed = with_background(variant, background)
+        start = first_lam(mixed) or 1.0  # where a variant explains nothing, any λ will do
+        members = [
+            member
+            for temperature in candidate_temperatures(problem).tolist()
+            for member in _members(mixed, search_lam(mixed, start, temperature, sigma).points)
+        ]
+        families.append((mixed, members))
+    return _weighted(families, sigma)
