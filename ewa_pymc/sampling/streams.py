@@ -52,6 +52,7 @@ class Streams:
 
     def __init__(self, transport: Transport, key: np.uint64, wanted: int) -> None:
         # Larger batches amortise BLAS's packing, unless they overshoot the goal or the cache.
+        # Larger batches amortise each step's set-up, unless they overshoot the goal or the cache.
         self.size = 256 if wanted > 2048 > len(transport.coefficient) else 128
         self._scan, self._batch, self._key = transport.scan, Batch(transport, self.size), key
         # Wide bins are cheaper to sum, but the goal must still fill about all of them.
@@ -71,17 +72,8 @@ class Streams:
 
         def run(start: int) -> None:
             sums, turns = self._sums[(first + start) % _STREAMS], np.arange(start, count, _STREAMS)
-            _run(
-                self._scan,
-                self._batch.trace,
-                sums,
-                self._key,
-                first,
-                self._bins,
-                turns,
-                log_weights,
-                kept,
-            )
+            trace, key = self._batch.trace, self._key
+            _run(self._scan, trace, sums, key, first, self._bins, turns, log_weights, kept)
 
         map_on_cores(run, range(min(count, _STREAMS)))
         return log_weights.reshape(-1)

@@ -143,7 +143,7 @@ def _add_leading(scan: Scan, trace: Trace, weights: Array, sums: Sums) -> None:
     for low in range(0, len(trace.leading), tile):
         delta, at = trace.leading[low : low + tile], len(scan.x) + low
         product(pulls[: len(delta)], 0.0, 1.0, scan.leading[low : low + tile], False, adjoint)
-        _add_draws(delta, delta, scan.laws, at, weights, sums)
+        _add_draws(delta, delta, scan.laws, at, weights, sums)  # the Stein term begins with δ
         _add_pulls(delta, pulls, scan.laws, at, weights, sums)
 
 

@@ -126,8 +126,8 @@ def lay_out(steps: Conditionals, cliffs: Cliffs, neglect: float, dtype: type) ->
     # Each walled step is taken twice; the first becomes its budget.
     source = np.sort(np.concatenate([np.arange(len(a)), walled]))
     budgets = walled + np.arange(len(walls))
-    x = np.multiply(steps.x, scale[:, None], dtype=dtype)
-    w = np.multiply(steps.w, (scale * follows)[:, None], dtype=dtype)
+    x = np.multiply(steps.x, scale[:, None], dtype=dtype, order="C")
+    w = np.multiply(steps.w, (scale * follows)[:, None], dtype=dtype, order="C")
     if walls:
         x, w = x[source], w[source]
     laws, kinds, gain = laws[:, source], kinds[source], (steps.gain * a)[source]
