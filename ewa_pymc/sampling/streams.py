@@ -1,5 +1,7 @@
 """Independent draws on all cores, in rounds, with results that do not depend on the cores."""
 
+import math
+
 import numpy as np
 
 from ewa_pymc.runtime.borrow import borrowed
@@ -93,4 +95,5 @@ class Streams:
 
     @property
     def sums(self) -> Sums:
-        return Sums.joined(self._sums[: self._round.stop])
+        batches = self._round.stop
+        return Sums.joined(self._sums[:batches], math.ceil(batches / _STREAMS) * self._bins)

@@ -51,8 +51,9 @@ class Sums(NamedTuple):
         return cls._make([np.zeros(bins), *binned, score, *whole, np.array([-np.inf])])
 
     @classmethod
-    def joined(cls, parts: Sequence["Sums"]) -> "Sums":
-        """All the parts' bins."""
+    def joined(cls, parts: Sequence["Sums"], filled: int | None = None) -> "Sums":
+        """All the parts' bins, or the first few of each if only those are `filled`."""
+        parts = [cls._make([*(b[:filled] for b in part[:4]), *part[4:]]) for part in parts]
         reference = max(part.reference[0] for part in parts)
         for part in parts:
             _refer_to(part, reference)
