@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import LinAlgError, blas, lapack
+from scipy.linalg import LinAlgError, blas, lapack, qr
 
 from ewa_pymc.runtime.jit import Array
 from ewa_pymc.runtime.threads import blas_threads_for
@@ -37,7 +37,7 @@ class Gaussian(NamedTuple):
 
 
 def _row_squares(matrix: Array) -> Array:
-    return np.vecdot(matrix, matrix)
+    return np.einsum("ij,ij->i", matrix, matrix)
 
 
 def _chunks(columns: Array) -> Iterator[tuple[slice, Array]]:
@@ -78,21 +78,6 @@ def _spanned(columns: Array, whitener: Array, basis: Array) -> Array:
     return spanned
 
 
-def _ridged_qr(block: Array, precision: Array) -> tuple[Array, Array]:
-    """The rows of Q that `block` has, and R⁻¹, where RᵀR = block·blockᵀ + diag(`precision`).
-
-    Not by Cholesky: copies make the condition number as large as ‖x‖²/π.
-    """
-    count, rows = block.shape
-    stacked = np.zeros((rows + count, count), order="F")
-    stacked[:rows] = block.T
-    np.fill_diagonal(stacked[rows:], np.sqrt(precision))
-    reflectors, blocks, _ = lapack.dgeqrt(min(count, 32), stacked, overwrite_a=True)
-    identity = np.eye(rows + count, count, order="F")
-    basis = lapack.dgemqrt(reflectors, blocks, identity, overwrite_c=True)[0]
-    return basis[:rows].copy(), np.triu(lapack.dtrtri(reflectors[:count])[0])
-
-
 def solve_gaussian(
     columns: Array, norms: Array, y: Array, precision: Array, shift: Array
 ) -> Gaussian:
@@ -110,8 +95,11 @@ def solve_gaussian(
     residual = whitener @ (y - (shift * variances) @ columns)
     basis, loose_mean, loose_variance = np.empty((rows, 0)), np.empty(0), np.empty(0)
     if loose.size:
+        # QR, not Cholesky: copies make the block's condition number as large as ‖x‖²/π.
         block = _whitened(whitener, columns[loose])
-        basis, inverse = _ridged_qr(block, precision[loose])
+        stacked = np.hstack([block, np.diag(np.sqrt(precision[loose]))]).T
+        basis, triangle = qr(stacked, mode="economic", overwrite_a=True, check_finite=False)
+        basis, inverse = basis[:rows].copy(), lapack.dtrtri(triangle)[0]
         loose_mean = inverse @ (residual @ basis + shift[loose] @ inverse)
         loose_variance = _row_squares(inverse)
         residual -= loose_mean @ block

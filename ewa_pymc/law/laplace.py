@@ -6,13 +6,14 @@ which is at most ½.
 """
 
 from ewa_pymc.law.elementary import log
+from ewa_pymc.law.quantile import above_and_below
 from ewa_pymc.runtime.jit import inlined
 
 
 @inlined
 def laplace_draw(negative: float, tail: float) -> tuple[float, float]:
     """The point with this signed tail, and the log density there."""
-    above = tail if tail > 0.0 else 1.0 + tail
+    above = above_and_below(tail)[0]
     is_negative = above > 1.0 - negative
     length = -negative if is_negative else 1.0 - negative
     # Reciprocals, so that a loop over one law's draws has no division of its own.

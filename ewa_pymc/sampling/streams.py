@@ -7,7 +7,7 @@ import numpy as np
 from ewa_pymc.runtime.borrow import borrowed
 from ewa_pymc.runtime.jit import Array, kernel
 from ewa_pymc.runtime.threads import map_on_cores
-from ewa_pymc.sampling.sums import Sums, add_batch
+from ewa_pymc.sampling.sums import Sums, add_batch, some_bins
 from ewa_pymc.transport.batch import Batch, Trace, draw_batch
 from ewa_pymc.transport.layout import Transport
 from ewa_pymc.transport.scan import DELTA, Scan
@@ -53,7 +53,6 @@ class Streams:
     """Batches dealt in turn to streams, each with bins of its own, so that threads never meet."""
 
     def __init__(self, transport: Transport, key: np.uint64, wanted: int) -> None:
-        # Larger batches amortise BLAS's packing, unless they overshoot the goal or the cache.
         # Larger batches amortise each step's set-up, unless they overshoot the goal or the cache.
         self.size = 256 if wanted > 2048 > len(transport.coefficient) else 128
         self._scan, self._batch, self._key = transport.scan, Batch(transport, self.size), key
@@ -96,4 +95,5 @@ class Streams:
     @property
     def sums(self) -> Sums:
         batches = self._round.stop
-        return Sums.joined(self._sums[:batches], math.ceil(batches / _STREAMS) * self._bins)
+        filled = slice(0, math.ceil(batches / _STREAMS) * self._bins)
+        return Sums.joined([some_bins(sums, filled) for sums in self._sums[:batches]])

@@ -51,15 +51,21 @@ class Sums(NamedTuple):
         return cls._make([np.zeros(bins), *binned, score, *whole, np.array([-np.inf])])
 
     @classmethod
-    def joined(cls, parts: Sequence["Sums"], filled: int | None = None) -> "Sums":
-        """All the parts' bins, or the first few of each if only those are `filled`."""
-        parts = [cls._make([*(b[:filled] for b in part[:4]), *part[4:]]) for part in parts]
+    def joined(cls, parts: Sequence["Sums"]) -> "Sums":
+        """All the parts' bins."""
         reference = max(part.reference[0] for part in parts)
         for part in parts:
             _refer_to(part, reference)
         fields = list(zip(*parts, strict=True))
         binned, whole = map(np.concatenate, fields[:4]), map(sum, fields[4:6])
         return cls._make([*binned, *whole, parts[0].reference])
+
+
+@kernel
+def some_bins(sums: Sums, bins: slice) -> Sums:
+    """A view of these bins."""
+    binned = sums.weight[bins], sums.delta[bins], sums.stein[bins], sums.score[bins]
+    return Sums(*binned, sums.square, sums.positive, sums.reference)
 
 
 @kernel
@@ -154,8 +160,7 @@ def add_batch(scan: Scan, trace: Trace, log_weights: Array, sums: Sums, bins: sl
     largest = log_weights.max()
     if largest > sums.reference[0]:
         _refer_to(sums, largest + _HEADROOM)
-    binned = sums.weight[bins], sums.delta[bins], sums.stein[bins], sums.score[bins]
-    sums, tape = Sums(*binned, sums.square, sums.positive, sums.reference), trace.tape
+    sums, tape = some_bins(sums, bins), trace.tape
     weights = np.empty((len(sums.weight), log_weights.size // len(sums.weight)), tape.dtype)
     for k in range(len(weights)):
         for i in range(weights.shape[1]):

@@ -33,7 +33,7 @@ _SEARCH_COST = 2.0
 _MOST_RELAXED = 0.5  # df for each observation. Past that the search costs far more.
 # Fixed, since the noise of choosing it costs more than the choice gains.
 BACKGROUND = 0.2
-NEIGHBOURS = 4
+NEIGHBOURS = 4  # to pool with each column
 
 
 class Member(NamedTuple):
