@@ -7,7 +7,7 @@ import numpy as np
 from ewa_pymc.approximation.gaussian import LEAST_CAVITY, Gaussian, solve_gaussian
 from ewa_pymc.law.moments import moments
 from ewa_pymc.problem.target import Target
-from ewa_pymc.runtime.jit import Array
+from ewa_pymc.runtime.jit import Array, kernel
 from ewa_pymc.runtime.threads import serial_blas
 
 TOLERANCE = 1e-4
@@ -33,11 +33,27 @@ class Approximation:
     converged: bool
 
 
-def _sites(a: Array, target: Target, mean: Array, variance: Array, positive: Array) -> Array:
-    """The (π, ν) that give a cavity these moments. The law has a·mean − m = −b·E[sign]."""
-    least = np.maximum(_LEAST_SITE * a, LEAST_CAVITY * target.problem.n)
-    precision = np.maximum(1 / variance - a, least)
-    return np.array([precision, precision * mean - target.b * (2 * positive - 1)])
+@kernel
+def _move_sites(
+    sites: Array, step: float, a: Array, b: Array, n: float, marginals: tuple[Array, Array, Array]
+) -> None:
+    """Towards the (π, ν) that give each cavity its moments. The law has a·mean − m = −b·E[sign]."""
+    mean, variance, positive = marginals
+    for j in range(a.size):
+        precision = max(1 / variance[j] - a[j], _LEAST_SITE * a[j], LEAST_CAVITY * n)
+        shift = precision * mean[j] - b[j] * (2 * positive[j] - 1)
+        sites[0, j] += step * (precision - sites[0, j])
+        sites[1, j] += step * (shift - sites[1, j])
+
+
+@kernel
+def _mismatch(gaussian: Gaussian, precision: Array, mean: Array, variance: Array) -> Array:
+    mismatch = np.empty(mean.size)
+    for j in range(mean.size):
+        ratio = np.sqrt(variance[j] * (gaussian.cavity_precision[j] + precision[j]))
+        gap = abs(mean[j] - gaussian.mean[j]) / np.sqrt(variance[j])
+        mismatch[j] = np.maximum(gap, abs(ratio - 1))
+    return mismatch
 
 
 def _first_cavities(target: Target, start: Array | Approximation, norms: Array) -> Array:
@@ -55,24 +71,21 @@ def expectation_propagation(
     norms = np.full(len(columns), target.problem.n)
     with serial_blas():
         a, m = _first_cavities(target, start, norms)
-        sites = _sites(a, target, *moments(a, m, b))
+        marginals, sites = moments(a, m, b), np.zeros((2, len(columns)))
         step, previous, iterations = 1.0, np.inf, 0
         while True:
             iterations += 1
-            gaussian = solve_gaussian(columns, norms, y, *sites)
+            _move_sites(sites, step, a, b, target.problem.n, marginals)
+            gaussian = solve_gaussian(columns, norms, y, sites[0], sites[1])
             a = gaussian.cavity_precision
             m = gaussian.scores + a * gaussian.mean
-            mean, variance, positive = moments(a, m, b)
-            mismatch = np.maximum(
-                abs(mean - gaussian.mean) / np.sqrt(variance),
-                abs(np.sqrt(variance * (a + sites[0])) - 1),
-            )
+            mean, variance, positive = marginals = moments(a, m, b)
+            mismatch = _mismatch(gaussian, sites[0], mean, variance)
             error = mismatch.max()
             if error < tolerance or iterations == _MOST_ITERATIONS:
                 break
             step = max(step / 2, _LEAST_STEP) if error > previous else min(step * 1.3, 1.0)
             previous = error
-            sites += step * (_sites(a, target, mean, variance, positive) - sites)
     return Approximation(
         target=target,
         gaussian=gaussian,

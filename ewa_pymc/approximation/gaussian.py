@@ -5,19 +5,19 @@ cancel badly. The loosely held coordinates form a dense block; the rest enter th
 K = I + X diag(1/π) Xᵀ = LLᵀ.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import LinAlgError, blas, lapack, qr
 
-from ewa_pymc.runtime.jit import Array
-from ewa_pymc.runtime.threads import blas_threads_for
+from ewa_pymc.approximation.whitening import project, whiten, whitener_of
+from ewa_pymc.runtime.blas import AS_IS, LOWER, call_blas
+from ewa_pymc.runtime.jit import Array, kernel
+from ewa_pymc.runtime.product import product
 
 _LOOSE = 1e-3  # π_j/‖x_j‖² below which a coordinate joins the dense block
 _FREE = 1e-8
 _MOST_FREE = 1000
-_CHUNK = 2**16  # numbers: a work array of this size stays in cache
+_QR_BLOCK = 32  # LAPACK's, which sets the size of its work space
 LEAST_CAVITY = 1e-14  # of ‖x_j‖²: below this a cavity precision is rounding
 
 
@@ -36,77 +36,83 @@ class Gaussian(NamedTuple):
         return self.whitener.T @ self.whitener - removed.T @ removed
 
 
-def _row_squares(matrix: Array) -> Array:
-    return np.einsum("ij,ij->i", matrix, matrix)
+def _loose(precision: Array, norms: Array, rows: int) -> Array:
+    """The dense block's coordinates, loosest first."""
+    firmness = precision / norms
+    loose = np.nonzero(firmness < _LOOSE)[0]
+    loose = loose[firmness[loose].argsort()]
+    if loose.size <= rows:
+        return loose
+    # Copies can leave more than `rows` coordinates almost free, and K would lose its I to them.
+    return loose[: max(rows, min(np.count_nonzero(firmness < _FREE), _MOST_FREE))]
 
 
-def _chunks(columns: Array) -> Iterator[tuple[slice, Array]]:
-    """Stretches of the columns, each with a work array. It is the same memory every time."""
-    size = max(_CHUNK // columns.shape[1], 4 * columns.shape[1])
-    work = np.empty_like(columns[:size])
-    for low in range(0, len(columns), size):
-        yield slice(low, low + size), work[: len(columns) - low]
+@kernel
+def _factor_block(block: Array, precision: Array) -> tuple[Array, Array]:
+    """For the QR factors of [blockᵀ; diag √π]: Q's rows beside the block, and R⁻¹.
+
+    Not Cholesky: copies make the block's condition number as large as ‖x‖²/π.
+    """
+    count, rows = block.shape
+    stacked, inverse = np.zeros((count, rows + count)), np.zeros((count, count))
+    basis, tau, work = np.empty((rows, count)), np.empty(count), np.empty(_QR_BLOCK * count)
+    for k in range(count):
+        for i in range(rows):
+            stacked[k, i] = block[k, i]
+        stacked[k, rows + k] = np.sqrt(precision[k])
+    height = rows + count
+    call_blas("geqrf", (height, count, stacked, height, tau, work, work.size, 0))
+    for k in range(count):
+        for i in range(k + 1):
+            inverse[i, k] = stacked[k, i]
+    call_blas("trtri", (LOWER, AS_IS, count, inverse, count, 0))
+    call_blas("orgqr", (height, count, count, stacked, height, tau, work, work.size, 0))
+    for i in range(rows):
+        for k in range(count):
+            basis[i, k] = stacked[k, i]
+    return basis, inverse
 
 
-def whitener_of(columns: Array, variances: Array) -> Array:
-    """L⁻¹, where LLᵀ = I + X diag(`variances`) Xᵀ."""
-    kernel, sds = np.eye(columns.shape[1], order="F"), np.sqrt(variances)[:, None]
-    with blas_threads_for(columns.size * columns.shape[1]):
-        for chunk, work in _chunks(columns):
-            np.multiply(columns[chunk], sds[chunk], work)
-            kernel = blas.dsyrk(1.0, work.T, 1.0, kernel, lower=True, overwrite_c=True)
-        factor, failed = lapack.dpotrf(kernel, lower=True, overwrite_a=True)
-        if failed:
-            raise LinAlgError("EP's sites give a covariance that is not positive definite.")
-        return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
+@kernel
+def _solve_block(
+    block: Array, precision: Array, shift: Array, residual: Array
+) -> tuple[Array, Array, Array]:
+    """The whitened block's basis, means and cavities. Its fit is taken off `residual`."""
+    count = len(block)
+    mean, cavity, pushed = np.empty(count), np.empty(count), np.empty(count)
+    if not count:
+        return np.empty((residual.size, 0)), mean, cavity
+    basis, inverse = _factor_block(block, precision)
+    product(pushed, 0.0, 1.0, basis, True, residual)
+    product(pushed, 1.0, 1.0, inverse, True, shift)
+    product(mean, 0.0, 1.0, inverse, False, pushed)
+    product(residual, 1.0, -1.0, block, True, mean)
+    for k in range(count):
+        variance = 0.0
+        for i in range(k, count):
+            variance += inverse[k, i] * inverse[k, i]
+        cavity[k] = 1 / variance - precision[k]
+    return basis, mean, cavity
 
 
-def _whitened(whitener: Array, columns: Array) -> Array:
-    """In place."""
-    return blas.dtrmm(1.0, whitener, columns.T, lower=True, overwrite_b=True).T
-
-
-def _spanned(columns: Array, whitener: Array, basis: Array) -> Array:
-    """Each xᵀRx, with R the residual maker, by SciPy's BLAS alone: two thread pools would fight."""
-    spanned = np.empty(len(columns))
-    with blas_threads_for(columns.size * columns.shape[1]):
-        for chunk, work in _chunks(columns):
-            work[:] = columns[chunk]
-            whitened = _whitened(whitener, work)
-            loose = blas.dgemm(1.0, basis.T, whitened.T).T
-            spanned[chunk] = _row_squares(whitened) - _row_squares(loose)
-    return spanned
+@kernel
+def _without_own_site(spanned: Array, variances: Array) -> None:
+    for j in range(spanned.size):
+        spanned[j] /= max(1 - spanned[j] * variances[j], LEAST_CAVITY)
 
 
 def solve_gaussian(
     columns: Array, norms: Array, y: Array, precision: Array, shift: Array
 ) -> Gaussian:
     """Solve for sites (π, ν) = (`precision`, `shift`). `norms` are the ‖x_j‖²."""
-    rows = columns.shape[1]
-    loose = np.flatnonzero(precision < _LOOSE * norms)
-    loose = loose[np.argsort(precision[loose] / norms[loose])]
-    # Copies can leave more than `rows` coordinates almost free, and K would lose its I to them.
-    free = np.count_nonzero(precision < _FREE * norms)
-    loose = loose[: max(rows, min(free, _MOST_FREE))]
-    variances = 1 / precision
+    loose, variances = _loose(precision, norms, columns.shape[1]), 1 / precision
     variances[loose] = 0
-
-    whitener = whitener_of(columns, variances)
+    whitener, block = whitener_of(columns, variances), columns[loose]
+    whiten(whitener, block)
     residual = whitener @ (y - (shift * variances) @ columns)
-    basis, loose_mean, loose_variance = np.empty((rows, 0)), np.empty(0), np.empty(0)
-    if loose.size:
-        # QR, not Cholesky: copies make the block's condition number as large as ‖x‖²/π.
-        block = _whitened(whitener, columns[loose])
-        stacked = np.hstack([block, np.diag(np.sqrt(precision[loose]))]).T
-        basis, triangle = qr(stacked, mode="economic", overwrite_a=True, check_finite=False)
-        basis, inverse = basis[:rows].copy(), lapack.dtrtri(triangle)[0]
-        loose_mean = inverse @ (residual @ basis + shift[loose] @ inverse)
-        loose_variance = _row_squares(inverse)
-        residual -= loose_mean @ block
-
-    scores, spanned = columns @ (residual @ whitener), _spanned(columns, whitener, basis)
+    basis, loose_mean, loose_cavity = _solve_block(block, precision[loose], shift[loose], residual)
+    scores, cavity = project(columns, whitener, basis, residual @ whitener)
     mean = (shift + scores) * variances
-    mean[loose] = loose_mean
-    cavity = spanned / np.maximum(1 - spanned * variances, LEAST_CAVITY)
-    cavity[loose] = 1 / loose_variance - precision[loose]
+    _without_own_site(cavity, variances)
+    mean[loose], cavity[loose] = loose_mean, loose_cavity
     return Gaussian(mean, scores, np.maximum(cavity, LEAST_CAVITY * norms), whitener, basis)

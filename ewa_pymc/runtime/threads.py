@@ -68,9 +68,13 @@ def serial_blas() -> _GeneratorContextManager[None]:
     return _blas_limit(1)
 
 
+def worth_blas_threads(multiplications: float) -> bool:
+    return multiplications > _WORTH_THREADS
+
+
 def blas_threads_for(multiplications: float) -> _GeneratorContextManager[None]:
     """Give BLAS the cores only for products large enough to gain from them."""
-    return _blas_limit(available_cores() if multiplications > _WORTH_THREADS else 1)
+    return _blas_limit(available_cores() if worth_blas_threads(multiplications) else 1)
 
 
 @cache
@@ -101,5 +105,6 @@ def map_on_cores[T, R](function: Callable[[T], R], items: Collection[T]) -> list
         helpers = [_pool().submit(work) for _ in range(min(len(items), available_cores()) - 1)]
         work()  # this thread is awake already, and has the data in its cache
         for helper in helpers:
-            helper.result()
+            if not helper.cancel():  # one that has not begun has nothing left to do
+                helper.result()
     return [results[k] for k in range(len(items))]

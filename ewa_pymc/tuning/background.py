@@ -12,8 +12,8 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import brentq
 
-from ewa_pymc.approximation.gaussian import whitener_of
 from ewa_pymc.approximation.lasso import lasso_residual_maker
+from ewa_pymc.approximation.whitening import whitener_of
 from ewa_pymc.problem.standardized import Problem
 from ewa_pymc.runtime.jit import Array
 from ewa_pymc.runtime.threads import blas_threads_for
