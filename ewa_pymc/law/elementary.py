@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 from numpy.polynomial import Chebyshev, Polynomial
@@ -86,12 +87,11 @@ def _split_exponent(_typing: Any, real: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         bits = _Bits(context, builder, real)
-        given, one = bits.of(arguments[0]), bits.of(bits.real(1))
-        shifted = builder.add(given, builder.sub(one, bits.of(bits.real(math.sqrt(0.5)))))
-        biased = builder.lshr(shifted, bits.mantissa_width)
-        exponent = bits.to_real(builder.or_(biased, bits.of(bits.base)))
-        exponent = builder.fsub(exponent, bits.real(bits.biased_base))
-        mantissa = builder.add(builder.sub(given, builder.shl(biased, bits.mantissa_width)), one)
+        given, least = bits.of(arguments[0]), bits.of(bits.real(math.sqrt(0.5)))
+        whole = builder.ashr(builder.sub(given, least), bits.mantissa_width)
+        mantissa = builder.sub(given, builder.shl(whole, bits.mantissa_width))
+        narrow = whole if real == types.float32 else builder.trunc(whole, ir.IntType(32))
+        exponent = builder.sitofp(narrow, bits.real)  # AVX2 converts no wider integers
         return context.make_tuple(
             builder, signature.return_type, (exponent, bits.to_real(mantissa))
         )

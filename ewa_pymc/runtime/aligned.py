@@ -1,14 +1,20 @@
 """Work arrays that start on a cache line. A vector that straddles two costs double."""
 
-import math
-
 import numpy as np
+from numba.extending import register_jitable
+from numpy.typing import DTypeLike
 
 from ewa_pymc.runtime.jit import Array
 
 _LINE = 64  # bytes
 
 
-def aligned_empty(shape: tuple[int, ...], dtype: np.dtype) -> Array:
-    memory = np.empty(math.prod(shape) * dtype.itemsize + _LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _LINE)
+@register_jitable
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """For Python and for kernels."""
+    size = 1
+    for length in shape:
+        size *= length
+    memory = np.empty(size + _LINE, dtype)
+    start = (_LINE - np.int64(memory.ctypes.data % _LINE)) // memory.itemsize
+    return memory[start : start + size].reshape(shape)

@@ -7,20 +7,23 @@ fight over that counter, for a tenth of a small problem's time.
 from typing import Any
 
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
+
+
+def _views(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    if isinstance(kind, types.Array):
+        view = context.make_array(kind)(context, builder, value)
+        view.meminfo = context.get_constant_null(types.MemInfoPointer(kind.dtype))
+        return view._getvalue()
+    parts = zip(kind, cgutils.unpack_tuple(builder, value), strict=True)
+    return context.make_tuple(builder, kind, [_views(context, builder, *part) for part in parts])
 
 
 @intrinsic
 def _borrowed(_typing: Any, arrays: Any) -> Any:
     def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        views = []
-        for k, kind in enumerate(arrays):
-            view = context.make_array(kind)(
-                context, builder, builder.extract_value(arguments[0], k)
-            )
-            view.meminfo = context.get_constant_null(types.MemInfoPointer(kind.dtype))
-            views.append(view._getvalue())
-        return context.make_tuple(builder, arrays, views)
+        return _views(context, builder, arrays, arguments[0])
 
     return arrays(arrays), emit
 

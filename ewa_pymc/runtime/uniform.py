@@ -7,6 +7,7 @@ than all else that a leading coordinate needs but its matrix product.
 
 import numpy as np
 
+from ewa_pymc.runtime.aligned import aligned_empty
 from ewa_pymc.runtime.jit import Array, inlined, kernel
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
@@ -22,9 +23,9 @@ def _hash(state: np.uint64) -> np.uint64:
 
 
 @inlined
-def _tail(bits: np.uint64, real: type) -> float:
+def _tail(bits: int, real: type) -> float:
     """From the low 32 bits."""
-    return (real(np.int32(bits)) + real(0.5)) * real(2.0**-32)
+    return real(np.int32(bits)) * real(2.0**-32) + real(2.0**-33)
 
 
 @inlined
@@ -36,13 +37,15 @@ def _state(key: np.uint64, row: int, column: int) -> np.uint64:
 @kernel
 def fill_rows(key: np.uint64, rows: Array, column: int, out: Array) -> None:
     """These `rows` of `key`'s table, from an even `column` on, for an even length."""
-    real = out.dtype.type
+    hashes = aligned_empty((out.shape[1] // 2,), np.uint64)
+    halves = hashes.view(np.int32)
     for j in range(len(out)):
         state, row = _state(key, rows[j], column), out[j]
-        for i in range(row.size // 2):
-            bits = _hash(state)
-            row[2 * i], row[2 * i + 1] = _tail(bits, real), _tail(bits >> np.uint64(32), real)
+        for i in range(hashes.size):
+            hashes[i] = _hash(state)
             state += _GOLDEN
+        for i in range(row.size):
+            row[i] = _tail(halves[i], out.dtype.type)
 
 
 @kernel

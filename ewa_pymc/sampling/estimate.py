@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import blas
 
 from ewa_pymc.runtime.jit import Array, kernel
-from ewa_pymc.sampling.sums import THINNING, Sums
+from ewa_pymc.sampling.sums import Sums
 from ewa_pymc.transport.layout import Transport
 from ewa_pymc.transport.scan import CENTRE, PANEL
 
@@ -70,7 +70,7 @@ def _zero_means(
     score has no such values, but it serves only independent draws, and leaves their weights' noise.
     """
     steps, rarity = len(transport.scan.x), transport.sharpness.copy()
-    rarity[steps:] *= THINNING
+    rarity[steps:] *= sums.thinning.max()
     unseen = _UNSEEN * np.maximum(rarity, 1) / draws
     terms = sums.stein * (unseen < 1 / np.sqrt(draws))
     if proposals is not None:
@@ -90,7 +90,7 @@ def estimate_from(
     """
     total = sums.weight.sum()
     mean, error = _ratio(sums.weight, sums.delta)
-    sd = np.sqrt(np.maximum(sums.square / total - mean**2, 0))
+    sd = np.sqrt(np.maximum(sums.square.sum(axis=0) / total - mean**2, 0))
     if correct:
         stein, unseen = _zero_means(transport, sums, draws, proposals)
         _carry(transport, stein)
@@ -99,7 +99,7 @@ def estimate_from(
         helps = (least < 0.8 * error) & (abs(corrected - mean) < _AGREEMENT * error)
         mean, error = np.where(helps, corrected, mean), np.where(helps, least, error)
 
-    scale, positive = transport.scale, np.minimum(sums.positive / total, 1)
+    scale, positive = transport.scale, np.minimum(sums.positive.sum(axis=0) / total, 1)
     by_step = Estimate(
         mean=scale * (transport.scan.laws[CENTRE] + mean),
         sd=abs(scale) * sd,

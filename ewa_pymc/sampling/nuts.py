@@ -11,7 +11,7 @@ from ewa_pymc.runtime.jit import Array
 from ewa_pymc.runtime.threads import available_cores, map_on_cores, serial_blas
 from ewa_pymc.sampling.draws import Run, beta_draws, user_units
 from ewa_pymc.sampling.estimate import Estimate, estimate_from
-from ewa_pymc.sampling.sums import Sums, add_batch
+from ewa_pymc.sampling.sums import Sums, add_batch, comparable
 from ewa_pymc.transport.batch import Batch
 from ewa_pymc.transport.build import batch_precision
 from ewa_pymc.transport.layout import Transport
@@ -117,14 +117,16 @@ def estimate_from_chains(
     batch, starts = _replayer(approximation, transport), range(0, len(z), _BATCH)
     bins_per_batch = 1 if len(starts) >= 32 else 4
 
-    def scan(stretch: Array) -> Sums:
-        sums = Sums.zeros(bins_per_batch, transport)
-        for low in stretch:
+    stretches = np.array_split(starts, min(len(starts), 128))
+    sums = Sums.zeros(len(stretches) * bins_per_batch, transport)
+
+    def scan(k: int) -> None:
+        bins = slice(k * bins_per_batch, (k + 1) * bins_per_batch)
+        for low in stretches[k]:
             log_weights = np.where(low + np.arange(_BATCH) < len(z), 0.0, -np.inf)
             trace = batch.replay(transport.tails(z[low : low + _BATCH]))
-            add_batch(batch.transport.scan, trace, log_weights, sums, slice(None))
-        return sums
+            add_batch(batch.transport.scan, trace, log_weights, sums, bins)
 
-    sums = Sums.joined(map_on_cores(scan, np.array_split(starts, min(len(starts), 128))))
+    map_on_cores(scan, range(len(stretches)))
     with serial_blas():
-        return estimate_from(transport, sums, len(z), correct=correct)
+        return estimate_from(transport, comparable(sums, len(sums.weight)), len(z), correct=correct)

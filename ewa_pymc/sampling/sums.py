@@ -1,82 +1,78 @@
 """Weighted sums over batches of draws, in bins: of δ, and of the Stein terms that correct its mean.
 
 A step's Stein term is minus the log density's derivative in its law's m. Shifting m changes the map
-but not the posterior's total mass, so the term has mean zero. A leading coordinate's is
-u − mean − k(u)·∂ log weight/∂u, with k its law's Stein kernel.
+but not the posterior's total mass, so the term has mean zero.
 """
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from ewa_pymc.law.laplace import laplace_mean, laplace_slope, stein_kernel
+from ewa_pymc.law.elementary import exp
+from ewa_pymc.runtime.aligned import aligned_empty
 from ewa_pymc.runtime.jit import Array, kernel, summing_kernel
 from ewa_pymc.runtime.product import product
-from ewa_pymc.transport.batch import Trace, tile_size
+from ewa_pymc.sampling.leading_stein import complete_stein, thinned
+from ewa_pymc.transport.batch import Trace
 from ewa_pymc.transport.layout import Transport
-from ewa_pymc.transport.scan import (
-    CENTRE,
-    DELTA,
-    NEGATIVE,
-    RATE_MINUS,
-    RATE_PLUS,
-    SCORE,
-    Scan,
-    reverse,
-)
+from ewa_pymc.transport.scan import CENTRE, DELTA, SCORE, Scan, reverse
 
-# A leading coordinate hardly moves the weight, and the derivative costs as much as the draw. So
-# that small part of its Stein term is taken from one draw in this many.
-THINNING = 8
 _HEADROOM = 5.0  # in log weight, so that the sums are seldom rescaled
 
 
 class Sums(NamedTuple):
-    """Weights are relative to exp(`reference`). The first four have a row for each bin."""
+    """A row for each bin, so that threads never meet. Weights are relative to exp(`reference`)."""
 
+    reference: Array
     weight: Array
+    thinning: Array  # how many draws there are for each of the few
+    score: Array  # of the scan's steps, and not weighted: its mean is zero under the proposal
     delta: Array
     stein: Array
-    score: Array  # of the scan's steps, and not weighted: its mean is zero under the proposal
     square: Array
     positive: Array
-    reference: Array
 
     @classmethod
     def zeros(cls, bins: int, transport: Transport) -> "Sums":
-        size, score = len(transport.scale), np.zeros((bins, len(transport.scan.x)))
-        binned, whole = np.zeros((2, bins, size)), np.zeros((2, size))
-        return cls._make([np.zeros(bins), *binned, score, *whole, np.array([-np.inf])])
-
-    @classmethod
-    def joined(cls, parts: Sequence["Sums"]) -> "Sums":
-        """All the parts' bins."""
-        reference = max(part.reference[0] for part in parts)
-        for part in parts:
-            _refer_to(part, reference)
-        fields = list(zip(*parts, strict=True))
-        binned, whole = map(np.concatenate, fields[:4]), map(sum, fields[4:6])
-        return cls._make([*binned, *whole, parts[0].reference])
+        score = np.zeros((bins, len(transport.scan.x)))
+        moments = np.zeros((4, bins, len(transport.scale)))
+        return cls._make([np.full(bins, -np.inf), np.zeros(bins), np.ones(bins), score, *moments])
 
 
 @kernel
-def some_bins(sums: Sums, bins: slice) -> Sums:
-    """A view of these bins."""
-    binned = sums.weight[bins], sums.delta[bins], sums.stein[bins], sums.score[bins]
-    return Sums(*binned, sums.square, sums.positive, sums.reference)
+def _some_bins(sums: Sums, bins: slice) -> Sums:
+    moments = sums.delta[bins], sums.stein[bins], sums.square[bins], sums.positive[bins]
+    scalars = sums.reference[bins], sums.weight[bins], sums.thinning[bins]
+    return Sums(*scalars, sums.score[bins], *moments)
 
 
 @kernel
 def _refer_to(sums: Sums, reference: float) -> None:
-    if -np.inf < sums.reference[0] != reference:
-        factor = math.exp(sums.reference[0] - reference)
-        delta, stein = sums.delta.reshape(-1), sums.stein.reshape(-1)
-        for total in (sums.weight, delta, stein, sums.square, sums.positive):
-            for j in range(total.size):
-                total[j] *= factor
-    sums.reference[0] = reference
+    for k in range(len(sums.reference)):
+        if -np.inf < sums.reference[k] != reference:
+            factor = math.exp(sums.reference[k] - reference)
+            sums.weight[k] *= factor
+            for total in (sums.delta[k], sums.stein[k], sums.square[k], sums.positive[k]):
+                for j in range(total.size):
+                    total[j] *= factor
+        sums.reference[k] = reference
+
+
+@kernel
+def comparable(sums: Sums, count: int) -> Sums:
+    """The first `count` bins, with one reference for all."""
+    sums = _some_bins(sums, slice(0, count))
+    _refer_to(sums, sums.reference.max())
+    return sums
+
+
+@summing_kernel
+def _total(values: Array) -> float:
+    total = 0.0
+    for i in range(values.size):
+        total += values[i]
+    return total
 
 
 @summing_kernel
@@ -91,82 +87,76 @@ def _add_scores(score: Array, totals: Array) -> None:
 
 
 @summing_kernel
-def _add_draws(
-    delta: Array, stein: Array, laws: Array, at: int, weights: Array, sums: Sums
-) -> None:
-    """Add the coordinates from `at` on. `weights` has a row for each bin."""
+def _totals(delta: Array, stein: Array | None, centre: Array, weights: Array, out: Array) -> None:
+    """Each bin's sums of δ, the Stein term, δ² and [u > 0]. `weights` has a row for each bin.
+
+    Without a `stein`, the second is of u's positive part, less the centre.
+    """
     (bins, width), real = weights.shape, delta.dtype.type
     for j in range(len(delta)):
-        zero, nothing = real(-laws[CENTRE, at + j]), real(0)
+        zero, nothing = real(-centre[j]), real(0)
         for k in range(bins):
-            values, steins, shares = delta[j, k * width :], stein[j, k * width :], weights[k]
+            values, shares = delta[j, k * width :], weights[k]
+            steins = values if stein is None else stein[j, k * width :]
             first = correction = second = positive = nothing
             for i in range(width):
-                share, value, term = shares[i], values[i], steins[i]
-                if share == 0:  # a draw without weight may not be finite
-                    value = term = nothing
+                share, value = shares[i], values[i]
+                if stein is None:
+                    correction += share * (value if value > zero else zero)
+                else:  # a step without weight may not be finite
+                    value = value if share else nothing
+                    correction += share * (steins[i] if share else nothing)
                 first += share * value
-                correction += share * term
                 second += share * value * value
                 positive += share if value > zero else nothing
-            sums.delta[k, at + j] += first
-            sums.stein[k, at + j] += correction
-            sums.square[at + j] += second
-            sums.positive[at + j] += positive
+            out[k, 0, j], out[k, 1, j] = first, correction
+            out[k, 2, j], out[k, 3, j] = second, positive
 
 
-@summing_kernel
-def _add_pulls(
-    delta: Array, pulls: Array, laws: Array, at: int, weights: Array, sums: Sums
-) -> None:
-    """Add the rest of these leading coordinates' Stein terms. A bin's first draws have `pulls`."""
-    (bins, width), real = weights.shape, delta.dtype.type
-    few = width // THINNING
-    for k in range(bins):
-        shares, weight = weights[k], weights[k].sum()
-        for j in range(len(delta)):
-            law, values, later = laws.T[at + j], delta[j, k * width :], pulls[j, k * few :]
-            negative, centre = real(law[NEGATIVE]), real(law[CENTRE])
-            up, down, moved = real(law[RATE_PLUS]), real(law[RATE_MINUS]), real(0)
-            for i in range(few):
-                u = values[i] + centre
-                own = (-up if u > 0 else down) - laplace_slope(negative, u)
-                term = shares[i] * stein_kernel(negative, u) * (own + later[i])
-                moved += term if shares[i] > 0 else real(0)
-            sums.stein[k, at + j] += weight * (centre - laplace_mean(negative)) - THINNING * moved
+@kernel
+def _add_totals(totals: Array, count: int, sums: Sums, at: int) -> None:
+    for k in range(len(totals)):
+        for row, field in enumerate((sums.delta, sums.stein, sums.square, sums.positive)):
+            source, target = totals[k, row], field[k, at:]
+            for j in range(count):
+                target[j] += source[j]
 
 
 @kernel
 def _add_leading(scan: Scan, trace: Trace, weights: Array, sums: Sums) -> None:
     """After the reverse scan, whose adjoint gives the rest of the log weight's derivatives."""
-    (bins, width), tile = weights.shape, tile_size(scan)
-    few = width // THINNING
-    adjoint = np.empty((len(trace.residual), bins * few), weights.dtype)
-    for j in range(len(adjoint)):
-        for k in range(bins):
-            for i in range(few):
-                adjoint[j, k * few + i] = trace.residual[j, k * width + i]
-    pulls = np.empty((tile, bins * few), weights.dtype)
+    (bins, width), tile = weights.shape, trace.tiles.shape[2]
+    adjoints = thinned(trace.residual, weights)
+    sums.thinning[:] = width / (adjoints.shape[1] - 1)
+    pulls = aligned_empty((bins, adjoints.shape[1], tile), weights.dtype)
+    totals = aligned_empty((bins, 4, tile), weights.dtype)
+    flat_pulls, flat_adjoints = pulls.reshape(-1, tile), adjoints.reshape(-1, adjoints.shape[2])
     for low in range(0, len(trace.leading), tile):
         delta, at = trace.leading[low : low + tile], len(scan.x) + low
-        product(pulls[: len(delta)], 0.0, 1.0, scan.leading[low : low + tile], False, adjoint)
-        _add_draws(delta, delta, scan.laws, at, weights, sums)  # the Stein term begins with δ
-        _add_pulls(delta, pulls, scan.laws, at, weights, sums)
+        product(flat_pulls, 0.0, 1.0, flat_adjoints, False, trace.tiles[low // tile])
+        _totals(delta, None, scan.laws[CENTRE, at:], weights, totals)
+        for k in range(bins):
+            draws, weight = delta[:, k * width :], _total(weights[k])
+            complete_stein(scan.laws, at, draws, pulls[k], weights[k], weight, totals[k])
+        _add_totals(totals, len(delta), sums, at)
 
 
 @kernel
 def add_batch(scan: Scan, trace: Trace, log_weights: Array, sums: Sums, bins: slice) -> None:
     """Add the batch that has just been scanned, spread evenly over these bins. Call it once."""
-    largest = log_weights.max()
+    sums, tape, largest = _some_bins(sums, bins), trace.tape, log_weights.max()
     if largest > sums.reference[0]:
         _refer_to(sums, largest + _HEADROOM)
-    sums, tape = some_bins(sums, bins), trace.tape
-    weights = np.empty((len(sums.weight), log_weights.size // len(sums.weight)), tape.dtype)
+    weights = aligned_empty((len(sums.weight), log_weights.size // len(sums.weight)), tape.dtype)
     for k in range(len(weights)):
+        logs, reference = log_weights[k * weights.shape[1] :], sums.reference[0]
         for i in range(weights.shape[1]):
-            weights[k, i] = math.exp(log_weights[k * weights.shape[1] + i] - sums.reference[0])
-            sums.weight[k] += weights[k, i]
+            weights[k, i] = exp(logs[i] - reference)
+        sums.weight[k] += _total(weights[k])
     _add_scores(tape[SCORE], sums.score)
     reverse(scan, trace.residual, tape)
-    _add_draws(tape[DELTA], tape[SCORE], scan.laws, 0, weights, sums)
-    _add_leading(scan, trace, weights, sums)
+    totals = np.empty((len(weights), 4, len(scan.x)), tape.dtype)
+    _totals(tape[DELTA], tape[SCORE], scan.laws[CENTRE], weights, totals)
+    _add_totals(totals, len(scan.x), sums, 0)
+    if len(trace.leading):
+        _add_leading(scan, trace, weights, sums)

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ewa_pymc.law.laplace import laplace_draw
+from ewa_pymc.law.laplace import laplace_draw, laplace_level, laplace_mean
 from ewa_pymc.runtime.aligned import aligned_empty
 from ewa_pymc.runtime.borrow import borrowed
 from ewa_pymc.runtime.interleave import interleave_loops_above
 from ewa_pymc.runtime.jit import Array, inlined, kernel
 from ewa_pymc.runtime.product import product
+from ewa_pymc.runtime.rounded import DEPTH, IS_FASTER, Rounded, subtract_rounded
 from ewa_pymc.runtime.uniform import fill_rows
 from ewa_pymc.transport.layout import Transport
 from ewa_pymc.transport.scan import (
@@ -22,8 +23,10 @@ from ewa_pymc.transport.scan import (
     TAPE_ROWS,
     Scan,
     forward,
-    record,
 )
+
+_OFF_CENTRE = 0.25
+_TILE = 64  # columns that BLAS's kernels take at a time, so that they read a tile in order
 
 
 class Trace(NamedTuple):
@@ -34,33 +37,34 @@ class Trace(NamedTuple):
     leading: Array  # the leading coordinates' tails, and then their δ
     residual: Array
     tape: Array
+    tiles: Array  # the scan's `leading`, transposed in tiles
+    rounded: Rounded  # the same in integers, or none of it
 
 
 @inlined
 def _draw_leading(laws: Array, j: int, row: Array, terms: Array) -> None:
     real = row.dtype.type
     negative, centre = real(laws[NEGATIVE, j]), real(laws[CENTRE, j])
-    up, down = real(laws[RATE_PLUS, j]), real(laws[RATE_MINUS, j])
+    # On each side, the own term −rate·|u| − log f is a multiple of log f.
+    up = real(laws[RATE_PLUS, j]) * (real(1) - negative) - real(1)
+    down = real(laws[RATE_MINUS, j]) * negative - real(1)
     for i in range(row.size):
-        u, log_f = laplace_draw(negative, row[i])
-        row[i], own, _, _, _ = record((u, log_f, u, u, u), centre, up, down)
-        terms[i] += own
+        positive, log_f = laplace_level(negative, row[i])
+        row[i] = laplace_draw(negative, row[i])[0] - centre
+        terms[i] += (up if positive else down) * log_f
     interleave_loops_above()
 
 
 @kernel
-def tile_size(scan: Scan) -> int:
-    """Leading coordinates to take at a time. Few stay in the cache; many spare a tall residual."""
-    return 64 if scan.leading.shape[1] < 200 else 512
-
-
-@kernel
-def _lead(scan: Scan, trace: Trace, low: int, high: int, terms: Array) -> None:
-    """Turn some tails into δ. Add their effect to the residual, and their own `terms`."""
-    tile = trace.leading[low:high]
+def _lead(scan: Scan, trace: Trace, low: int, terms: Array) -> None:
+    """Turn a tile's tails into δ. Add their effect to the residual, and their own `terms`."""
+    tile = trace.leading[low : low + DEPTH]
     for j in range(len(tile)):
         _draw_leading(scan.laws, len(scan.x) + low + j, tile[j], terms)
-    product(trace.residual, 1.0, -1.0, scan.leading[low:high], True, tile)
+    if len(trace.rounded.pairs):
+        subtract_rounded(trace.residual, trace.rounded, low // DEPTH, tile)
+    else:
+        product(trace.residual, 1.0, -1.0, scan.leading[low : low + DEPTH], True, tile)
 
 
 @kernel
@@ -81,8 +85,8 @@ def _log_weights(terms: Array, own: Array, residual: Array) -> Array:
 @kernel
 def _scan_tails(scan: Scan, trace: Trace) -> None:
     trace.residual.fill(0)
-    if len(trace.leading):
-        _lead(scan, trace, 0, len(trace.leading), np.zeros_like(trace.residual[0]))
+    for low in range(0, len(trace.leading), DEPTH):
+        _lead(scan, trace, low, np.zeros_like(trace.residual[0]))
     forward(scan, trace.tails, trace.residual, trace.tape)
 
 
@@ -93,27 +97,55 @@ def draw_batch(key: np.uint64, number: int, scan: Scan, trace: Trace) -> Array:
     The table of uniforms has a row for each coefficient, and a column for each draw.
     """
     scan, trace = borrowed(scan), borrowed(trace)
-    (steps, size), tile = trace.tails.shape, tile_size(scan)
-    terms = np.zeros(size, trace.tails.dtype)
+    steps, size = trace.tails.shape
+    terms = aligned_empty((size,), trace.tails.dtype)
+    terms.fill(0)
     trace.residual.fill(0)
-    for low in range(0, len(trace.leading), tile):
+    for low in range(0, len(trace.leading), DEPTH):
         rows = trace.coefficient[steps + low :]
-        fill_rows(key, rows, number * size, trace.leading[low : low + tile])
-        _lead(scan, trace, low, low + tile, terms)
+        fill_rows(key, rows, number * size, trace.leading[low : low + DEPTH])
+        _lead(scan, trace, low, terms)
     fill_rows(key, trace.coefficient, number * size, trace.tails)
     forward(scan, trace.tails, trace.residual, trace.tape)
     return _log_weights(terms, trace.tape[OWN], trace.residual)
 
 
-class Batch(threading.local):
-    """Scans batches through a transport. Each thread has its own `trace`, and reuses it."""
+@kernel
+def _centred(laws: Array, steps: int) -> bool:
+    """Whether each leading δ has a mean near zero. An EP that failed may not give that."""
+    for j in range(steps, laws.shape[1]):
+        if not abs(laws[CENTRE, j] - laplace_mean(laws[NEGATIVE, j])) < _OFF_CENTRE:
+            return False
+    return True
 
-    def __init__(self, transport: Transport, size: int) -> None:
+
+@kernel
+def _tiles(leading: Array) -> Array:
+    count, rows = leading.shape
+    tiles = aligned_empty(((count + _TILE - 1) // _TILE, rows, _TILE), leading.dtype)
+    tiles[-1:].fill(0)
+    for k in range(len(tiles)):
+        tile = leading[k * _TILE : (k + 1) * _TILE]
+        for i in range(rows):
+            for j in range(len(tile)):
+                tiles[k, i, j] = tile[j, i]
+    return tiles
+
+
+class Batch(threading.local):
+    """Scans batches through a transport. Each thread has its own `trace`, and reuses it.
+
+    A batch that is only `for_drawing` has no extreme tails, so its largest product may be rounded.
+    """
+
+    def __init__(self, transport: Transport, size: int, *, for_drawing: bool = False) -> None:
         self.transport, scan = transport, transport.scan
         (count, rows), steps = scan.leading.shape, len(scan.x)
         shapes = (steps,), (count,), (rows,), (TAPE_ROWS, steps)
-        arrays = (aligned_empty((*shape, size), scan.x.dtype) for shape in shapes)
-        self.trace = Trace(transport.coefficient, *arrays)
+        arrays = [aligned_empty((*shape, size), scan.x.dtype) for shape in shapes]
+        rounds = for_drawing and IS_FASTER and scan.x.dtype == np.float32
+        rounded = Rounded.of(scan.leading[: count if rounds and _centred(scan.laws, steps) else 0])
+        self.trace = Trace._make([transport.coefficient, *arrays, _tiles(scan.leading), rounded])
 
     def replay(self, tails: Array) -> Trace:
         """Scan these rows of the coefficients' tails. The draws beyond them are at the median."""

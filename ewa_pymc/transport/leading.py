@@ -34,7 +34,7 @@ class Leading(NamedTuple):
 
     @property
     def sd(self) -> Array:
-        return np.hypot(self.negative, 1 - self.negative)
+        return np.sqrt(self.negative**2 + (1 - self.negative) ** 2)
 
 
 class Split(NamedTuple):

@@ -15,6 +15,7 @@ import numpy as np
 
 from ewa_pymc.law.quantile import exact_draw, normal_draw, steep_draw
 from ewa_pymc.law.walled import walled_draw
+from ewa_pymc.runtime.aligned import aligned_empty
 from ewa_pymc.runtime.interleave import interleave_loops_above
 from ewa_pymc.runtime.jit import Array, inlined, kernel
 from ewa_pymc.runtime.product import product
@@ -117,6 +118,7 @@ def _draw_walled(laws: Array, j: int, shifts: Array, tails: Array, tape: Array) 
         draw = walled_draw(t_plus - shift, t_minus + shift, budget, softness, power, onset, tail)
         delta[i], own[i], pull[i], score[i], response[i] = record(draw[:5], centre, up, down)
         budget_score[i], budget_response[i] = draw[5], draw[6]
+    interleave_loops_above()
     tape[OWN, j - 1], tape[PULL, j - 1] = 0, 0
 
 
@@ -147,7 +149,7 @@ def _gather(targets: Array, row: int, sign: float, weights: Array, values: Array
 def forward(scan: Scan, tails: Array, residual: Array, tape: Array) -> None:
     """Map signed tails to coordinates. Fill `tape`, and update `residual` in place."""
     size = len(scan.x)
-    shifts = np.empty((PANEL, *tails.shape[1:]), tape.dtype)
+    shifts = aligned_empty((PANEL, *tails.shape[1:]), tape.dtype)
     delta, by_draw = tape[DELTA], tape.reshape(TAPE_ROWS, tape.shape[1], -1)
     for low in range(0, size, PANEL):
         high, rows = min(low + PANEL, size), scan.reach[low // PANEL]
@@ -198,7 +200,7 @@ def reverse(scan: Scan, adjoint: Array, tape: Array) -> None:
     each step's shift. `adjoint` becomes minus the derivative in the first residual.
     """
     size = len(scan.x)
-    downstream = np.empty((PANEL, *adjoint.shape[1:]), tape.dtype)
+    downstream = aligned_empty((PANEL, *adjoint.shape[1:]), tape.dtype)
     score = tape[SCORE]
     for low in range((size - 1) // PANEL * PANEL, -1, -PANEL):
         high, rows = min(low + PANEL, size), scan.reach[low // PANEL]

@@ -9,6 +9,7 @@ import numpy as np
 
 from ewa_pymc.law.laplace import laplace_draw
 from ewa_pymc.runtime.borrow import borrowed
+from ewa_pymc.runtime.interleave import interleave_loops_above
 from ewa_pymc.runtime.jit import Array, inlined, kernel
 from ewa_pymc.runtime.uniform import fill_column
 from ewa_pymc.transport.layout import Transport
@@ -35,11 +36,17 @@ class Writer(NamedTuple):
 
 
 @inlined
+def _write_as_leading(writer: Writer, tails: Array, row: Array) -> None:
+    for j in range(row.size):
+        row[j] = writer.scale[j] * laplace_draw(writer.negative[j], tails[j])[0]
+    interleave_loops_above()
+
+
+@inlined
 def _write(writer: Writer, tails: Array, delta: Array, row: Array) -> None:
     """All as if leading, in one sweep; then the steps, of which a walled one follows its budget."""
-    at, centre, negative, scale = writer
-    for j in range(row.size):
-        row[j] = scale[j] * laplace_draw(negative[j], tails[j])[0]
+    at, centre, _, scale = writer
+    _write_as_leading(writer, tails, row)
     for j in range(at.size):
         row[at[j]] = scale[at[j]] * (centre[j] + delta[j])
 
