@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ewa_pymc.approximation.gaussian import LEAST_CAVITY, Gaussian, solve_gaussian
+from ewa_pymc.approximation.gaussian import LEAST_CAVITY, Gaussian, solve_gaussian, solve_mean
 from ewa_pymc.law.moments import moments
 from ewa_pymc.problem.target import Target
 from ewa_pymc.runtime.jit import Array, kernel
@@ -13,6 +13,7 @@ from ewa_pymc.runtime.threads import serial_blas
 TOLERANCE = 1e-4
 _MOST_ITERATIONS = 200
 _LEAST_STEP = 0.05
+_NEAR = 0.7  # a mismatch from which the means alone can safely take a step
 _LEAST_SITE = 1e-9  # of the cavity precision
 
 
@@ -56,6 +57,18 @@ def _mismatch(gaussian: Gaussian, precision: Array, mean: Array, variance: Array
     return mismatch
 
 
+@kernel
+def _matched_m(columns: Array, gaussian: Gaussian, precision: Array, mean: Array) -> Array:
+    """The cavities' m once each ν has moved to match `mean`, with the precisions held."""
+    a, shift, m = gaussian.cavity_precision, np.empty(mean.size), np.empty(mean.size)
+    for j in range(mean.size):
+        shift[j] = (a[j] + precision[j]) * (mean[j] - gaussian.mean[j])
+    moved, scores = solve_mean(columns, gaussian.factors, np.zeros(columns.shape[1]), shift)
+    for j in range(mean.size):
+        m[j] = gaussian.scores[j] + scores[j] + a[j] * (gaussian.mean[j] + moved[j])
+    return m
+
+
 def _first_cavities(target: Target, start: Array | Approximation, norms: Array) -> Array:
     if isinstance(start, Approximation):
         return np.array([start.a, start.m * (start.target.unit / target.unit)])
@@ -86,6 +99,8 @@ def expectation_propagation(
                 break
             step = max(step / 2, _LEAST_STEP) if error > previous else min(step * 1.3, 1.0)
             previous = error
+            if error < _NEAR and step == 1:  # far cheaper than the iteration that it saves
+                marginals = moments(a, _matched_m(columns, gaussian, sites[0], mean), b)
     return Approximation(
         target=target,
         gaussian=gaussian,

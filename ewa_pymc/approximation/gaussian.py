@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ewa_pymc.approximation.whitening import project, whiten, whitener_of
+from ewa_pymc.approximation.whitening import spanned, whiten, whitener_of
 from ewa_pymc.runtime.blas import AS_IS, LOWER, call_blas
 from ewa_pymc.runtime.jit import Array, kernel
 from ewa_pymc.runtime.product import product
@@ -21,19 +21,30 @@ _QR_BLOCK = 32  # LAPACK's, which sets the size of its work space
 LEAST_CAVITY = 1e-14  # of ‖x_j‖²: below this a cavity precision is rounding
 
 
+class Factors(NamedTuple):
+    """All that depends on the site precisions alone."""
+
+    loose: Array
+    variances: Array  # 1/π, but 0 for the loose
+    upper: Array  # L⁻ᵀ
+    block: Array  # the loose columns, whitened
+    loose_basis: Array  # their share of the whitened space
+    inverse: Array  # a square root of their covariance
+
+
 class Gaussian(NamedTuple):
     """The Gaussian's mean, and each coordinate's law with its own site removed."""
 
     mean: Array
     scores: Array  # Xᵀ(y − X·mean)
     cavity_precision: Array
-    whitener: Array  # L⁻¹
-    loose_basis: Array  # the dense block's share of the whitened space
+    factors: Factors
 
     def residual_maker(self) -> Array:
         """(I + X diag(1/π) Xᵀ)⁻¹, which is I minus the hat matrix."""
-        removed = self.loose_basis.T @ self.whitener
-        return self.whitener.T @ self.whitener - removed.T @ removed
+        whitener = self.factors.upper.T
+        removed = self.factors.loose_basis.T @ whitener
+        return whitener.T @ whitener - removed.T @ removed
 
 
 def _loose(precision: Array, norms: Array, rows: int) -> Array:
@@ -56,6 +67,8 @@ def _factor_block(block: Array, precision: Array) -> tuple[Array, Array]:
     count, rows = block.shape
     stacked, inverse = np.zeros((count, rows + count)), np.zeros((count, count))
     basis, tau, work = np.empty((rows, count)), np.empty(count), np.empty(_QR_BLOCK * count)
+    if not count:
+        return basis, inverse
     for k in range(count):
         for i in range(rows):
             stacked[k, i] = block[k, i]
@@ -74,31 +87,45 @@ def _factor_block(block: Array, precision: Array) -> tuple[Array, Array]:
 
 
 @kernel
-def _solve_block(
-    block: Array, precision: Array, shift: Array, residual: Array
-) -> tuple[Array, Array, Array]:
-    """The whitened block's basis, means and cavities. Its fit is taken off `residual`."""
-    count = len(block)
-    mean, cavity, pushed = np.empty(count), np.empty(count), np.empty(count)
-    if not count:
-        return np.empty((residual.size, 0)), mean, cavity
-    basis, inverse = _factor_block(block, precision)
-    product(pushed, 0.0, 1.0, basis, True, residual)
-    product(pushed, 1.0, 1.0, inverse, True, shift)
-    product(mean, 0.0, 1.0, inverse, False, pushed)
-    product(residual, 1.0, -1.0, block, True, mean)
-    for k in range(count):
-        variance = 0.0
-        for i in range(k, count):
-            variance += inverse[k, i] * inverse[k, i]
-        cavity[k] = 1 / variance - precision[k]
-    return basis, mean, cavity
+def solve_mean(columns: Array, factors: Factors, y: Array, shift: Array) -> tuple[Array, Array]:
+    """The mean and the scores for sites ν = `shift`. It costs only O(np)."""
+    loose, variances, upper, block, basis, inverse = factors
+    mean, scores, pushed = np.empty(shift.size), np.empty(shift.size), np.empty(loose.size)
+    loose_mean, residual, whitened = np.empty(loose.size), y.copy(), np.empty(y.size)
+    for j in range(shift.size):
+        mean[j] = shift[j] * variances[j]
+    product(residual, 1.0, -1.0, columns, True, mean)
+    product(whitened, 0.0, 1.0, upper, True, residual)
+    if loose.size:
+        for k in range(loose.size):
+            loose_mean[k] = shift[loose[k]]
+        product(pushed, 0.0, 1.0, inverse, True, loose_mean)
+        product(pushed, 1.0, 1.0, basis, True, whitened)
+        product(loose_mean, 0.0, 1.0, inverse, False, pushed)
+        product(whitened, 1.0, -1.0, block, True, loose_mean)
+    product(residual, 0.0, 1.0, upper, False, whitened)
+    product(scores, 0.0, 1.0, columns, False, residual)
+    for j in range(shift.size):
+        mean[j] = (shift[j] + scores[j]) * variances[j]
+    for k in range(loose.size):
+        mean[loose[k]] = loose_mean[k]
+    return mean, scores
 
 
 @kernel
-def _without_own_site(spanned: Array, variances: Array) -> None:
-    for j in range(spanned.size):
-        spanned[j] /= max(1 - spanned[j] * variances[j], LEAST_CAVITY)
+def _cavities(forms: Array, factors: Factors, precision: Array, norms: Array) -> Array:
+    """From each xᵀRx, with R the residual maker."""
+    cavity = np.empty(forms.size)
+    for j in range(cavity.size):
+        cavity[j] = forms[j] / max(1 - forms[j] * factors.variances[j], LEAST_CAVITY)
+    for k, j in enumerate(factors.loose):
+        variance = 0.0
+        for value in factors.inverse[k, k:]:
+            variance += value * value
+        cavity[j] = 1 / variance - precision[j]
+    for j in range(cavity.size):
+        cavity[j] = np.maximum(cavity[j], LEAST_CAVITY * norms[j])
+    return cavity
 
 
 def solve_gaussian(
@@ -107,12 +134,9 @@ def solve_gaussian(
     """Solve for sites (π, ν) = (`precision`, `shift`). `norms` are the ‖x_j‖²."""
     loose, variances = _loose(precision, norms, columns.shape[1]), 1 / precision
     variances[loose] = 0
-    whitener, block = whitener_of(columns, variances), columns[loose]
-    whiten(whitener, block)
-    residual = whitener @ (y - (shift * variances) @ columns)
-    basis, loose_mean, loose_cavity = _solve_block(block, precision[loose], shift[loose], residual)
-    scores, cavity = project(columns, whitener, basis, residual @ whitener)
-    mean = (shift + scores) * variances
-    _without_own_site(cavity, variances)
-    mean[loose], cavity[loose] = loose_mean, loose_cavity
-    return Gaussian(mean, scores, np.maximum(cavity, LEAST_CAVITY * norms), whitener, basis)
+    upper, block = whitener_of(columns, variances).T, columns[loose]
+    whiten(upper, block)
+    factors = Factors(loose, variances, upper, block, *_factor_block(block, precision[loose]))
+    cavity = _cavities(spanned(columns, upper, factors.loose_basis), factors, precision, norms)
+    mean, scores = solve_mean(columns, factors, y, shift)
+    return Gaussian(mean, scores, cavity, factors)

@@ -5,13 +5,14 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import LinAlgError
 
-from ewa_pymc.runtime.blas import AS_IS, LEFT, LOWER, call_blas
+from ewa_pymc.runtime.blas import AS_IS, LEFT, LOWER, RIGHT, call_blas
 from ewa_pymc.runtime.jit import Array, kernel, summing_kernel
 from ewa_pymc.runtime.product import product
 from ewa_pymc.runtime.threads import blas_threads_for, map_on_cores, worth_blas_threads
 
 _CHUNK = 2**14  # numbers: a work array of this size stays in cache
 _WORTH_SHARING = 8e6  # multiplications
+_LEAST_BLOCK = 16
 _PARTS = 2  # fixed, so that the rounding does not depend on the cores
 
 
@@ -47,6 +48,21 @@ def _gram(columns: Array, variances: Array) -> Array:
 
 
 @kernel
+def invert_triangle(upper: Array) -> None:
+    """In place, by merging ever larger blocks. OpenBLAS's own takes two or three times as long."""
+    rows, size = len(upper), _LEAST_BLOCK
+    for low in range(0, rows, size):
+        call_blas("trtri", (LOWER, AS_IS, min(size, rows - low), upper[low:, low:], rows, 0))
+    while size < rows:
+        for low in range(0, rows - size, 2 * size):
+            middle, count = low + size, min(size, rows - low - size)
+            form, corner = (LOWER, AS_IS, AS_IS, count, size), upper[low:, middle:]
+            call_blas("trmm", (RIGHT, *form, -1.0, upper[low:, low:], rows, corner, rows))
+            call_blas("trmm", (LEFT, *form, 1.0, upper[middle:, middle:], rows, corner, rows))
+        size *= 2
+
+
+@kernel
 def _invert_factor(gram: Array) -> bool:
     """Overwrite `gram` with L⁻ᵀ, and say whether that worked."""
     rows, failed = len(gram), np.zeros(1, np.intc)
@@ -54,7 +70,7 @@ def _invert_factor(gram: Array) -> bool:
         gram[i, i] += 1
     call_blas("potrf", (LOWER, rows, gram, rows, failed))
     if not failed[0]:
-        call_blas("trtri", (LOWER, AS_IS, rows, gram, rows, failed))
+        invert_triangle(gram)
     return not failed[0]
 
 
@@ -70,29 +86,23 @@ def whitener_of(columns: Array, variances: Array) -> Array:
 
 
 @kernel
-def whiten(whitener: Array, columns: Array) -> None:
-    """In place."""
+def whiten(upper: Array, columns: Array) -> None:
+    """In place, given L⁻ᵀ."""
     count, rows = columns.shape
-    form = LEFT, LOWER, AS_IS, AS_IS
-    call_blas("trmm", (*form, rows, count, 1.0, whitener, rows, columns, rows))
+    call_blas("trmm", (LEFT, LOWER, AS_IS, AS_IS, rows, count, 1.0, upper, rows, columns, rows))
 
 
 @summing_kernel
-def _project(
-    columns: Array, whitener: Array, basis: Array, residual: Array, scores: Array, spanned: Array
-) -> None:
+def _spanned(columns: Array, upper: Array, basis: Array, out: Array) -> None:
     work = _work_array(columns)
     loose = np.empty((len(work), basis.shape[1]))
     for low in range(0, len(columns), len(work)):
         chunk = columns[low : low + len(work)]
         whitened = work[: len(chunk)]
         for j in range(len(chunk)):
-            score = 0.0
             for i in range(chunk.shape[1]):
-                whitened[j, i] = value = chunk[j, i]
-                score += value * residual[i]
-            scores[low + j] = score
-        whiten(whitener, whitened)
+                whitened[j, i] = chunk[j, i]
+        whiten(upper, whitened)
         if basis.size:
             product(loose[: len(chunk)], 0.0, 1.0, whitened, False, basis)
         for j in range(len(chunk)):
@@ -101,12 +111,11 @@ def _project(
                 whole += whitened[j, i] * whitened[j, i]
             for i in range(loose.shape[1]):
                 removed += loose[j, i] * loose[j, i]
-            spanned[low + j] = whole - removed
+            out[low + j] = whole - removed
 
 
-def project(columns: Array, whitener: Array, basis: Array, residual: Array) -> Array:
-    """Each xᵀ·residual, and each whitened x's squared length outside the span of `basis`."""
-    scores, spanned = found = np.empty((2, len(columns)))
-    shared = whitener, basis, residual
-    _in_parts(lambda part: _project(columns[part], *shared, scores[part], spanned[part]), columns)
-    return found
+def spanned(columns: Array, upper: Array, basis: Array) -> Array:
+    """Each whitened column's squared length, less that of its product with `basis`."""
+    out = np.empty(len(columns))
+    _in_parts(lambda part: _spanned(columns[part], upper, basis, out[part]), columns)
+    return out

@@ -107,10 +107,14 @@ def _root_mean_square(values: Array, shares: Array) -> Array:
 def _qr(tall: Array) -> tuple[Array, Array]:
     """Overwrite `tall` with Q. Cholesky is several times faster, where its squaring is harmless."""
     triangle, failed = lapack.dpotrf(blas.dsyrk(1.0, tall, trans=True))
-    if failed or lapack.dtrcon(triangle)[0] < _WELL_CONDITIONED:
+    conditioning = 0 if failed else lapack.dtrcon(triangle)[0]
+    if conditioning < _WELL_CONDITIONED**2:
         return scipy.linalg.qr(tall, mode="economic", overwrite_a=True, check_finite=False)
-    inverse = lapack.dtrtri(triangle)[0]
-    return blas.dtrmm(1.0, inverse, tall, side=1, overwrite_b=True), triangle
+    rotation = blas.dtrmm(1.0, lapack.dtrtri(triangle)[0], tall, side=1, overwrite_b=True)
+    if conditioning >= _WELL_CONDITIONED:
+        return rotation, triangle
+    rotation, correction = _qr(rotation)  # which is now nearly orthonormal
+    return rotation, blas.dtrmm(1.0, correction, triangle)
 
 
 def _require_identified(problem: Problem) -> None:

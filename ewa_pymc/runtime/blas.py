@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
-AS_IS, TRANSPOSED, LOWER, LEFT = (np.uint8(ord(letter)) for letter in "NTLL")
+AS_IS, TRANSPOSED, LOWER, LEFT, RIGHT = (np.uint8(ord(letter)) for letter in "NTLLR")
 _ROUTINES = {
     "blas": ("sgemm", "dgemm", "sgemv", "dgemv", "dsyrk", "dtrmm"),
     "lapack": ("dpotrf", "dtrtri", "dgeqrf", "dorgqr"),

@@ -7,17 +7,17 @@ independent draws, and the linear part of the correction is applied to bins rath
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import blas
 
-from ewa_pymc.runtime.jit import Array, kernel
+from ewa_pymc.runtime.jit import Array, kernel, summing_kernel
 from ewa_pymc.sampling.sums import Sums
 from ewa_pymc.transport.layout import Transport
-from ewa_pymc.transport.scan import CENTRE, PANEL
+from ewa_pymc.transport.scan import CENTRE
 
 _UNSEEN = 3  # an event of probability 3/draws is missed one time in twenty
 # Standard errors by which the corrected mean may differ from the plain one. Chance must not reach
 # it on any of 10⁵ coefficients, or the very plain means that most need correcting would be kept.
 _AGREEMENT = 7
+_GROUP = 8  # bins whose residuals stay in the cache together
 
 
 class Estimate(NamedTuple):
@@ -29,18 +29,26 @@ class Estimate(NamedTuple):
     prob_positive: Array
 
 
+@summing_kernel
+def _carry_steps(x: Array, w: Array, gain: Array, residual: Array, stein: Array) -> None:
+    for low in range(0, len(stein), _GROUP):
+        for j in range(len(x)):
+            for k in range(low, min(low + _GROUP, len(stein))):
+                shift = 0.0
+                for i in range(x.shape[1]):
+                    shift += w[j, i] * residual[k, i]
+                stein[k, j] = term = stein[k, j] + gain[j] * shift
+                for i in range(x.shape[1]):
+                    residual[k, i] -= term * x[j, i]
+
+
 def _carry(transport: Transport, stein: Array) -> None:
     """Add to each step's term the linear effect of the earlier ones, as the scan does to draws."""
-    scan, gain = transport.scan, transport.gain
+    scan = transport.scan
     size, rows = scan.x.shape
     stein[:, :size] *= transport.innovation
     residual = -(stein[:, size:].astype(scan.x.dtype) @ scan.leading[:, :rows]).astype(float)
-    for low in range(0, size, PANEL):
-        steps = slice(low, min(low + PANEL, size))
-        feedback = gain[steps, None] * scan.coupling[steps, : steps.stop - low]
-        pushed = stein[:, steps] + gain[steps] * (residual @ scan.w[steps].T)
-        stein[:, steps] = blas.dtrsm(1.0, feedback, pushed.T, lower=True, diag=True).T
-        residual -= stein[:, steps] @ scan.x[steps]
+    _carry_steps(scan.x.astype(float), scan.w.astype(float), transport.gain, residual, stein)
 
 
 @kernel

@@ -13,8 +13,8 @@ from ewa_pymc.transport.scan import RESPONSE, SCORE, WALLED
 from ewa_pymc.transport.walls import Cliffs, find_cliffs
 
 # Importance weights pay for all that is left out; NUTS only for the worst of it.
-_LEADING_FOR_WEIGHTS = 0.12
-_LEADING_FOR_NUTS = 0.2
+_PRICE_FOR_WEIGHTS = 1.0
+_PRICE_FOR_NUTS = 0.5
 _BLOCK_FOR_NUTS = 0.025
 _PILOT_DRAWS = 256
 # Variances of the log weight at which to try no other order. When cold, the first seldom loses.
@@ -78,7 +78,7 @@ def _best_order(
 @serial_blas()
 def transport_for_weights(approximation: Approximation) -> Transport:
     """The transport for batches of independent draws."""
-    parts = split(approximation, _LEADING_FOR_WEIGHTS, batch_precision(approximation))
+    parts = split(approximation, _PRICE_FOR_WEIGHTS, batch_precision(approximation))
     return led_by(parts.leading, *_best_order(approximation, parts)[1:])
 
 
@@ -88,7 +88,7 @@ def transport_for_nuts(approximation: Approximation, *, offset: bool = False) ->
 
     With an `offset` the first residual is not zero, so no coordinate may ignore it.
     """
-    parts = split(approximation, 0.0 if offset else _LEADING_FOR_NUTS, np.float64)
+    parts = split(approximation, np.inf if offset else _PRICE_FOR_NUTS, np.float64)
     steps, cliffs, piloted = _best_order(approximation, parts)
     scan = lay_out(steps, cliffs, _BLOCK_FOR_NUTS, np.float64).scan
     return led_by(parts.leading, cliffs, piloted._replace(scan=scan))

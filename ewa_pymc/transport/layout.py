@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ewa_pymc.runtime.jit import Array
+from ewa_pymc.runtime.jit import Array, summing_kernel
 from ewa_pymc.transport.conditionals import Conditionals
 from ewa_pymc.transport.density import tails_of
 from ewa_pymc.transport.leading import Leading
@@ -19,6 +19,7 @@ _STEEP_FROM = 3.0  # at this t the cheap map adds 4·10⁻⁴ to the variance of
 _NORMAL_FROM = 5.0  # own sds from zero, beyond the reach of the shift
 _REACH = 8.0  # sds of the shift, whose tails may be exponential
 _ONSET = 0.5  # softnesses before a wall at which draws begin to leak past it
+_FEW_ROWS = 256  # up to which a batch does better with half a panel
 _FLAT = 0.3  # a budget's length, in sds of the law that stands in for a flat one
 
 
@@ -73,34 +74,37 @@ def _flatten_copies(steps: Conditionals, walls: list[Wall]) -> tuple[Array, Arra
     return a, drift, follows
 
 
-def _panel_coupling(x: Array, w: Array) -> Array:
-    """For each step, w_laterᵀx_earlier with every step of its panel."""
-    coupling = np.zeros((len(x), PANEL), x.dtype)
-    for low in range(0, len(x), PANEL):
-        lower = np.tril(w[low : low + PANEL] @ x[low : low + PANEL].T, -1)
-        coupling[low : low + PANEL, : len(lower)] = lower + lower.T
-    return coupling
-
-
-def _reach(x: Array, w: Array) -> Array:
-    """For each panel, the rows up to its last that is not zero."""
-    used = np.logical_or.reduceat((x != 0) | (w != 0), np.arange(0, len(x), PANEL))
-    return x.shape[1] - used[:, ::-1].argmax(axis=1)
+@summing_kernel
+def _panels(x: Array, w: Array, panel: int) -> tuple[Array, Array]:
+    """Scan's `coupling` and `reach`."""
+    coupling, reach = np.zeros((len(x), panel), x.dtype), np.ones(-(-len(x) // panel), np.int64)
+    for j in range(len(x)):
+        low, rows = j // panel * panel, x.shape[1]
+        while rows > reach[j // panel] and x[j, rows - 1] == 0 and w[j, rows - 1] == 0:
+            rows -= 1
+        reach[j // panel] = rows
+        for k in range(low, j):
+            overlap = x.dtype.type(0)
+            for i in range(rows):
+                overlap += w[j, i] * x[k, i]
+            coupling[j, k - low] = coupling[k, j - low] = overlap
+    return coupling, reach
 
 
 def _block_sizes(coupling: Array, variance: Array, kinds: Array, tolerance: float) -> Array:
     """Each step's block: the largest aligned power of two whose members barely interact."""
     if not tolerance:
         return np.ones(len(kinds), int)
-    padding = -len(kinds) % PANEL
-    variances = np.pad(variance, (0, padding)).reshape(-1, 1, PANEL)
-    squared = np.pad(coupling, ((0, padding), (0, 0))).reshape(-1, PANEL, PANEL) ** 2
-    squared = (squared * variances * variances.transpose(0, 2, 1)).reshape(-1, PANEL)
+    panel = coupling.shape[1]
+    padding = -len(kinds) % panel
+    variances = np.pad(variance, (0, padding)).reshape(-1, 1, panel)
+    squared = np.pad(coupling, ((0, padding), (0, 0))).reshape(-1, panel, panel) ** 2
+    squared = (squared * variances * variances.transpose(0, 2, 1)).reshape(-1, panel)
     alone, position = np.pad(kinds >= WALLED, (0, padding)), np.arange(len(squared))
     sizes, size = np.ones(len(squared), int), 2
-    while size <= PANEL:
-        within = squared.reshape(len(squared), PANEL // size, size).sum(axis=2)
-        fits = (within[position, position % PANEL // size] < tolerance) & ~alone
+    while size <= panel:
+        within = squared.reshape(len(squared), panel // size, size).sum(axis=2)
+        fits = (within[position, position % panel // size] < tolerance) & ~alone
         sizes[np.repeat(fits.reshape(-1, size).all(axis=1), size)] = size
         size *= 2
     return sizes[: len(kinds)]
@@ -144,14 +148,15 @@ def lay_out(steps: Conditionals, cliffs: Cliffs, neglect: float, dtype: type) ->
         x[step], w[step] = 0, wall.w / unit
     kinds[budgets], gain[budgets], signed_scale[budgets] = BUDGET, 0, 0
 
-    coupling = _panel_coupling(x, w)
+    halved = not neglect and x.shape[1] <= _FEW_ROWS
+    coupling, reach = _panels(x, w, PANEL // 2 if halved else PANEL)
     # Marginal variances: a coordinate that is pinned given the earlier ones may still move far.
     variance = gain * (1 + steps.shift_variance * steps.gain)[source]
     sizes = _block_sizes(coupling, variance, kinds, neglect)
     block_end = np.minimum((np.arange(len(x)) // sizes + 1) * sizes, len(x))
     kinds[np.bincount(block_end, kinds == EXACT)[block_end] > 0] = EXACT
     no_leading: Array = np.empty((0, x.shape[1]), dtype)
-    scan = Scan(no_leading, x, w, coupling, laws.copy(), kinds, block_end, _reach(x, w))
+    scan = Scan(no_leading, x, w, coupling, laws.copy(), kinds, block_end, reach)
     sharpness = cliffs.sharpness[source]
     return Transport(scan, steps.order[source], signed_scale, gain, sharpness, np.ones(len(x)))
 

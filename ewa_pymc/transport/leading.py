@@ -4,7 +4,6 @@ When cold, that is nearly all of them. Each costs one log and its share of one m
 scan is left with the few others, and needs only the rows that they span.
 """
 
-from bisect import bisect
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +17,9 @@ from ewa_pymc.runtime.uniform import fill_rows
 # The t from which a Laplace law is close enough to leave the mean about 0.1 of its plain error.
 _STEEP_FROM = 10.0
 _PROBES = 32
-_GRAIN = 8  # coordinates: a whole vector
+_STEP_COST = 4.0  # in leading coordinates
+_SHARES = (1, 0.75, 0.5, 0.25, 0.125)  # of the candidates
+_WIDE = 3.0  # narrowest conditional sds, from which a coordinate could form a cliff
 
 
 class Leading(NamedTuple):
@@ -62,7 +63,7 @@ def _candidates(ep: Approximation, dtype: type) -> Leading:
     """The coordinates with steep marginals, firmest first. The scan always gets one."""
     problem = ep.target.problem
     steep = ep.target.b - abs(ep.m) > _STEEP_FROM * np.sqrt(ep.a)
-    steep &= ~(keeps_sign(ep) & (ep.variance * problem.n > 1))  # these may need a wall
+    steep &= ~(keeps_sign(ep) & (ep.variance * problem.n > _WIDE**2))  # these may need a wall
     order = np.argsort(-ep.site_precision, kind="stable")[:-1]
     chosen = order[steep[order]]
     a, m, b = ep.a[chosen], ep.m[chosen], ep.target.b[chosen]
@@ -75,36 +76,40 @@ def _candidates(ep: Approximation, dtype: type) -> Leading:
     return Leading(chosen, scale, x, light / abs(scale), centre, penalty - score, penalty + score)
 
 
-def _weakly_coupled(ep: Approximation, candidates: Leading, tolerance: float) -> int:
-    """How many of the candidates can ignore the data's pull, for a log weight of this variance.
+def _worth_leading(ep: Approximation, candidates: Leading, price: float) -> int:
+    """How many of the candidates to lead with, for the most effective draws a second.
 
-    They leave a residual r, and the weight exp(−rᵀRr/2), with R the residual maker. Its log has
-    half the variance of r′ᵀRr for an independent r′, which a few probes estimate from every pair.
+    They ignore the data's pull, and so leave a residual r and the weight exp(−rᵀRr/2), with R the
+    residual maker. Its log has half the variance of r′ᵀRr for an independent r′, which a few probes
+    estimate from every pair.
     """
-    x, gaussian = candidates.x, ep.gaussian
+    x, factors = candidates.x, ep.gaussian.factors
+    if not len(x) or price == np.inf:
+        return 0
     probes = np.empty((len(x), _PROBES), x.dtype)
     fill_rows(np.uint64(0), np.arange(len(x)), 0, probes)
     probes *= (np.sqrt(12) * candidates.sd).astype(x.dtype)[:, None]
 
     def variance(count: int) -> float:
-        whitened = gaussian.whitener @ (x[:count].T @ probes[:count])
-        loose = gaussian.loose_basis.T @ whitened
-        products = np.triu(whitened.T @ whitened - loose.T @ loose, 1)
-        return float(np.sum(products**2)) / (_PROBES * (_PROBES - 1))
+        whitened = (probes[:count].T @ x[:count]) @ factors.upper
+        loose = whitened @ factors.loose_basis
+        products = whitened @ whitened.T - loose @ loose.T
+        np.fill_diagonal(products, 0)
+        return float(np.vdot(products, products)) / (2 * _PROBES * (_PROBES - 1))
 
-    if not len(x) or not tolerance:
-        return 0
-    if variance(len(x)) < tolerance:
-        return len(x)
-    return _GRAIN * bisect(range(_GRAIN, len(x), _GRAIN), tolerance, key=variance)
+    best, least = 0, 0.0
+    for count in (int(share * len(x)) for share in _SHARES):
+        log_time = np.log1p((1 / _STEP_COST - 1) * count / len(ep.a))
+        if log_time < least and (loss := log_time + price * variance(count)) < least:
+            best, least = count, loss
+    return best
 
 
-def split(approximation: Approximation, tolerance: float, dtype: type) -> Split:
-    """Lead with as many coordinates as add at most `tolerance` to the log weight's variance."""
+def split(approximation: Approximation, price: float, dtype: type) -> Split:
+    """`price` is the log of the efficiency lost to a unit of variance in the log weight."""
     leading = _candidates(approximation, dtype)
-    count = _weakly_coupled(approximation, leading, tolerance)
-    in_order = np.argsort(leading.coefficient[:count])  # so that draws are written in one sweep
-    leading = Leading(*(values[in_order] for values in leading))
+    count = _worth_leading(approximation, leading, price)
+    leading = Leading(*(values[:count] for values in leading))
     columns = approximation.target.problem.columns
     rest = np.delete(np.arange(len(columns)), leading.coefficient)
     if not count or len(rest) >= columns.shape[1]:

@@ -20,7 +20,7 @@ from ewa_pymc.runtime.interleave import interleave_loops_above
 from ewa_pymc.runtime.jit import Array, inlined, kernel
 from ewa_pymc.runtime.product import product
 
-PANEL = 32
+PANEL = 32  # steps; a batch may take half as many
 
 # Kinds of step. A BUDGET step draws nothing: it reads the wall for the WALLED step after it.
 EXACT, STEEP, NORMAL, WALLED, BUDGET = range(5)
@@ -148,11 +148,11 @@ def _gather(targets: Array, row: int, sign: float, weights: Array, values: Array
 @kernel
 def forward(scan: Scan, tails: Array, residual: Array, tape: Array) -> None:
     """Map signed tails to coordinates. Fill `tape`, and update `residual` in place."""
-    size = len(scan.x)
-    shifts = aligned_empty((PANEL, *tails.shape[1:]), tape.dtype)
+    size, panel = scan.coupling.shape
+    shifts = aligned_empty((panel, *tails.shape[1:]), tape.dtype)
     delta, by_draw = tape[DELTA], tape.reshape(TAPE_ROWS, tape.shape[1], -1)
-    for low in range(0, size, PANEL):
-        high, rows = min(low + PANEL, size), scan.reach[low // PANEL]
+    for low in range(0, size, panel):
+        high, rows = min(low + panel, size), scan.reach[low // panel]
         product(shifts[: high - low], 0.0, 1.0, scan.w[low:high, :rows], False, residual[:rows])
         start = low
         while start < high:
@@ -199,11 +199,11 @@ def reverse(scan: Scan, adjoint: Array, tape: Array) -> None:
     PULL becomes the derivative in each u at fixed later tails, and SCORE minus the derivative in
     each step's shift. `adjoint` becomes minus the derivative in the first residual.
     """
-    size = len(scan.x)
-    downstream = aligned_empty((PANEL, *adjoint.shape[1:]), tape.dtype)
+    size, panel = scan.coupling.shape
+    downstream = aligned_empty((panel, *adjoint.shape[1:]), tape.dtype)
     score = tape[SCORE]
-    for low in range((size - 1) // PANEL * PANEL, -1, -PANEL):
-        high, rows = min(low + PANEL, size), scan.reach[low // PANEL]
+    for low in range((size - 1) // panel * panel, -1, -panel):
+        high, rows = min(low + panel, size), scan.reach[low // panel]
         product(downstream[: high - low], 0.0, 1.0, scan.x[low:high, :rows], False, adjoint[:rows])
         end = high
         while end > low:

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.linalg
 
 from ewa_pymc.approximation.ep import Approximation
-from ewa_pymc.approximation.gaussian import solve_gaussian
+from ewa_pymc.approximation.gaussian import solve_gaussian, solve_mean
 from ewa_pymc.law.moments import moments
 from ewa_pymc.problem.standardized import Problem
 from ewa_pymc.runtime.jit import Array
@@ -62,16 +62,16 @@ def ep_sensitivity(ep: Approximation) -> Array:
     step, previous = 1.0, np.inf
     with blas_threads_for(columns.size * columns.shape[1]):
         for _ in range(_MOST_ROUNDS):
-            response = solve_gaussian(columns, norms, no_data, sites, pull)
-            tilt = response.scores + ep.a * response.mean - lean
+            response, scores = solve_mean(columns, ep.gaussian.factors, no_data, pull)
+            tilt = scores + ep.a * response - lean
             dsites = -(far_variance + _cavity_slopes(ep, da, tilt)[1]) / ep.variance**2 - da
             nudge = _NUDGE / max(np.max(abs(dsites) * ep.variance), 1)
             moved = np.maximum(sites + nudge * dsites, sites / 2)
             cavities = solve_gaussian(columns, norms, no_data, moved, still).cavity_precision
-            da = da + step * ((cavities - response.cavity_precision) / nudge - da)
+            da = da + step * ((cavities - ep.a) / nudge - da)
             last, pull = pull, direct + _cavity_slopes(ep, da, still)[0] / ep.variance
             error = np.max(abs(pull - last)[b > 0] / b[b > 0], initial=0) / step
             if error < _TOLERANCE:
                 break
             step, previous = step / 2 if error > previous else step, error
-    return response.mean * ep.target.unit
+    return response * ep.target.unit
