@@ -1,16 +1,18 @@
 """A leading coordinate's Stein term: u − mean − k(u)·∂ log weight/∂u, with k its law's kernel.
 
-The derivative is the coordinate's own, which is constant on each side of zero, plus the *pull* of
-the others. A pull is small, and costs as much as a draw. So it is found for each bin's sum, which
-serves for k's mean; what k's variation adds is taken from a few draws.
+The derivative is the coordinate's own part, which is linear on each side of zero, plus the *pull*
+of the others. The own part is summed over all draws. A pull is small, and costs as much as a draw.
+So it is found for each bin's sum, which serves for k's mean; what k's variation adds is taken from
+a few draws.
 """
 
 import numpy as np
 
 from ewa_pymc.law.laplace import laplace_mean, laplace_slope, laplace_variance, stein_kernel
-from ewa_pymc.runtime.jit import Array, kernel, summing_kernel
-from ewa_pymc.transport.scan import CENTRE, NEGATIVE, RATE_MINUS, RATE_PLUS
+from ewa_pymc.runtime.jit import Array, inlined, kernel, summing_kernel
+from ewa_pymc.transport.scan import CENTRE, CURVATURE, NEGATIVE, RATE_MINUS, RATE_PLUS
 
+FIRST, STEIN, SECOND, POSITIVE = range(4)  # the rows of a bin's totals
 _MOST_THINNING = 16
 _ROWS = 6  # that BLAS's kernels take at a time
 
@@ -32,34 +34,70 @@ def thinned(adjoint: Array, weights: Array) -> Array:
     return rows
 
 
-@kernel
-def complete_stein(
-    laws: Array, at: int, delta: Array, pulls: Array, shares: Array, weight: float, totals: Array
+@summing_kernel
+def _side_sums(
+    delta: Array, at: int, centres: Array, shares: Array, totals: Array, above: Array
 ) -> None:
-    """Put one bin's sums of the terms in the second row of its `totals`, and use up `pulls`."""
-    real, count = delta.dtype.type, len(delta)
-    negatives, centres = laws[NEGATIVE, at:], laws[CENTRE, at:]
-    ups, downs = laws[RATE_PLUS, at:], laws[RATE_MINUS, at:]
-    few = len(pulls) - 1
-    u, narrow = np.empty((few, count), real), negatives[:count].astype(real)
-    pulled = pulls[few]
+    """The weighted sums of δ and δ², and those of 1, δ and δ² where u > 0."""
+    real = delta.dtype.type
+    for j in range(len(delta)):
+        values, zero, nothing = delta[j, at:], real(-centres[j]), real(0)
+        first = second = positive = first_above = second_above = nothing
+        for i in range(shares.size):
+            share, value = shares[i], values[i]
+            term, term_above = share * value, (share if value > zero else nothing) * value
+            first, second = first + term, second + term * value
+            positive += share if value > zero else nothing
+            first_above, second_above = first_above + term_above, second_above + term_above * value
+        totals[FIRST, j], totals[SECOND, j], totals[POSITIVE, j] = first, second, positive
+        above[0, j], above[1, j] = first_above, second_above
+
+
+@kernel
+def _pulled(laws: Array, delta: Array, at: int, pulls: Array, shares: Array) -> Array:
+    """The sums of k·pull, less the part that each coordinate's own curvature explains."""
+    real, count, few = delta.dtype.type, len(delta), len(pulls) - 1
+    negative, centre, curvature = laws[NEGATIVE], laws[CENTRE], laws[CURVATURE]
+    values, pulled = np.empty((few, count), real), pulls[few]
     for j in range(count):
-        pulled[j] *= laplace_variance(narrow[j])
+        pulled[j] *= laplace_variance(negative[j])
         for i in range(few):
-            u[i, j] = delta[j, i] + real(centres[j])
+            values[i, j] = delta[j, at:][i]
     for i in range(few):
         share = shares[i] * real(shares.size / few)
         for j in range(count):
-            variation = stein_kernel(narrow[j], u[i, j]) - laplace_variance(narrow[j])
-            pulled[j] += share * variation * pulls[i, j]
-    for j in range(count):
-        negative, centre, positive = negatives[j], centres[j], totals[3, j]
-        above, whole = totals[1, j] + weight * centre, totals[0, j] + weight * centre
-        at_zero = stein_kernel(negative, 0.0)  # k is linear on each side
-        own_above = (-ups[j] - laplace_slope(negative, 1.0)) * (
-            at_zero * positive + (1 - negative) * above
-        )
-        own_below = (downs[j] - laplace_slope(negative, -1.0)) * (
-            at_zero * (weight - positive) + negative * (above - whole)
-        )
-        totals[1, j] = whole - weight * laplace_mean(negative) - own_above - own_below - pulled[j]
+            size = stein_kernel(negative[j], values[i, j] + centre[j])
+            pull = pulls[i, j] + curvature[j] * values[i, j]
+            pulled[j] += share * (size - laplace_variance(negative[j])) * pull
+    return pulled
+
+
+@inlined
+def _own_part(
+    negative: float, centre: float, curvature: float, rate: float, side: float, sums: tuple
+) -> float:
+    """One side's share of what `_pulled` leaves out, from its `sums` of 1, δ and δ²."""
+    at_zero = stein_kernel(negative, 0.0)
+    slope = (stein_kernel(negative, side) - at_zero) * side
+    size, own = at_zero + slope * centre, -side * rate - laplace_slope(negative, side)
+    linear = slope * own - curvature * (size - laplace_variance(negative))
+    return size * own * sums[0] + linear * sums[1] - curvature * slope * sums[2]
+
+
+@kernel
+def leading_totals(
+    laws: Array, delta: Array, at: int, pulls: Array, shares: Array, weight: float, totals: Array
+) -> None:
+    """Fill `totals` for the bin that starts `at` this draw, whose `shares` sum to `weight`."""
+    above = np.empty((2, len(delta)), delta.dtype)
+    _side_sums(delta, at, laws[CENTRE], shares, totals, above)
+    pulled, weight = _pulled(laws, delta, at, pulls, shares), delta.dtype.type(weight)
+    one = delta.dtype.type(1)
+    for j in range(len(delta)):
+        negative, centre, curvature = laws[NEGATIVE, j], laws[CENTRE, j], laws[CURVATURE, j]
+        up = totals[POSITIVE, j], above[0, j], above[1, j]
+        down = weight - up[0], totals[FIRST, j] - up[1], totals[SECOND, j] - up[2]
+        own = _own_part(negative, centre, curvature, laws[RATE_PLUS, j], one, up)
+        own += _own_part(negative, centre, curvature, laws[RATE_MINUS, j], -one, down)
+        plain = totals[FIRST, j] + weight * (centre - laplace_mean(negative))
+        totals[STEIN, j] = plain - own - pulled[j]

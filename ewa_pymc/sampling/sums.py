@@ -13,10 +13,10 @@ from ewa_pymc.law.elementary import exp
 from ewa_pymc.runtime.aligned import aligned_empty
 from ewa_pymc.runtime.jit import Array, kernel, summing_kernel
 from ewa_pymc.runtime.product import product
-from ewa_pymc.sampling.leading_stein import complete_stein, thinned
+from ewa_pymc.sampling.leading_stein import FIRST, POSITIVE, SECOND, STEIN, leading_totals, thinned
 from ewa_pymc.transport.batch import Trace
 from ewa_pymc.transport.layout import Transport
-from ewa_pymc.transport.scan import CENTRE, DELTA, SCORE, Scan, reverse
+from ewa_pymc.transport.scan import CENTRE, DELTA, LAW_ROWS, SCORE, Scan, reverse
 
 _HEADROOM = 5.0  # in log weight, so that the sums are seldom rescaled
 
@@ -87,30 +87,30 @@ def _add_scores(score: Array, totals: Array) -> None:
 
 
 @summing_kernel
-def _totals(delta: Array, stein: Array | None, centre: Array, weights: Array, out: Array) -> None:
-    """Each bin's sums of δ, the Stein term, δ² and [u > 0]. `weights` has a row for each bin.
-
-    Without a `stein`, the second is of u's positive part, less the centre.
-    """
-    (bins, width), real = weights.shape, delta.dtype.type
-    for j in range(len(delta)):
+def _step_totals(tape: Array, centre: Array, weights: Array) -> Array:
+    """Each bin's sums of δ, the Stein term, δ² and [u > 0]. `weights` has a row for each bin."""
+    (bins, width), real = weights.shape, tape.dtype.type
+    totals = np.empty((bins, 4, tape.shape[1]), real)
+    for j in range(tape.shape[1]):
         zero, nothing = real(-centre[j]), real(0)
         for k in range(bins):
-            values, shares = delta[j, k * width :], weights[k]
-            steins = values if stein is None else stein[j, k * width :]
+            values, steins, shares = (
+                tape[DELTA, j, k * width :],
+                tape[SCORE, j, k * width :],
+                weights[k],
+            )
             first = correction = second = positive = nothing
             for i in range(width):
-                share, value = shares[i], values[i]
-                if stein is None:
-                    correction += share * (value if value > zero else zero)
-                else:  # a step without weight may not be finite
-                    value = value if share else nothing
-                    correction += share * (steins[i] if share else nothing)
+                share, value, term = shares[i], values[i], steins[i]
+                if share == 0:  # a draw without weight may not be finite
+                    value = term = nothing
                 first += share * value
+                correction += share * term
                 second += share * value * value
                 positive += share if value > zero else nothing
-            out[k, 0, j], out[k, 1, j] = first, correction
-            out[k, 2, j], out[k, 3, j] = second, positive
+            totals[k, FIRST, j], totals[k, STEIN, j] = first, correction
+            totals[k, SECOND, j], totals[k, POSITIVE, j] = second, positive
+    return totals
 
 
 @kernel
@@ -130,14 +130,18 @@ def _add_leading(scan: Scan, trace: Trace, weights: Array, sums: Sums) -> None:
     sums.thinning[:] = width / (adjoints.shape[1] - 1)
     pulls = aligned_empty((bins, adjoints.shape[1], tile), weights.dtype)
     totals = aligned_empty((bins, 4, tile), weights.dtype)
+    laws = aligned_empty((LAW_ROWS, tile), weights.dtype)
     flat_pulls, flat_adjoints = pulls.reshape(-1, tile), adjoints.reshape(-1, adjoints.shape[2])
     for low in range(0, len(trace.leading), tile):
         delta, at = trace.leading[low : low + tile], len(scan.x) + low
         product(flat_pulls, 0.0, 1.0, flat_adjoints, False, trace.tiles[low // tile])
-        _totals(delta, None, scan.laws[CENTRE, at:], weights, totals)
+        for row in range(LAW_ROWS):
+            given = scan.laws[row, at:]
+            for j in range(len(delta)):
+                laws[row, j] = given[j]
         for k in range(bins):
-            draws, weight = delta[:, k * width :], _total(weights[k])
-            complete_stein(scan.laws, at, draws, pulls[k], weights[k], weight, totals[k])
+            weight = _total(weights[k])
+            leading_totals(laws, delta, k * width, pulls[k], weights[k], weight, totals[k])
         _add_totals(totals, len(delta), sums, at)
 
 
@@ -155,8 +159,6 @@ def add_batch(scan: Scan, trace: Trace, log_weights: Array, sums: Sums, bins: sl
         sums.weight[k] += _total(weights[k])
     _add_scores(tape[SCORE], sums.score)
     reverse(scan, trace.residual, tape)
-    totals = np.empty((len(weights), 4, len(scan.x)), tape.dtype)
-    _totals(tape[DELTA], tape[SCORE], scan.laws[CENTRE], weights, totals)
-    _add_totals(totals, len(scan.x), sums, 0)
+    _add_totals(_step_totals(tape, scan.laws[CENTRE], weights), len(scan.x), sums, 0)
     if len(trace.leading):
         _add_leading(scan, trace, weights, sums)

@@ -163,8 +163,13 @@ def lay_out(steps: Conditionals, cliffs: Cliffs, neglect: float, dtype: type) ->
 
 def led_by(leading: Leading, cliffs: Cliffs, transport: Transport) -> Transport:
     """The whole transport, from that of the scan alone."""
-    unused = np.zeros(len(leading.x))
-    laws = [leading.negative, unused, leading.centre, leading.rate_plus, leading.rate_minus]
+    laws = (
+        leading.negative,
+        leading.curvature,
+        leading.centre,
+        leading.rate_plus,
+        leading.rate_minus,
+    )
     scan, steps = transport.scan, len(cliffs.sharpness) - len(leading.x)
     return transport._replace(
         scan=scan._replace(leading=leading.x, laws=np.hstack([scan.laws, laws])),

@@ -15,7 +15,7 @@ from ewa_pymc.runtime.threads import blas_threads_for
 from ewa_pymc.runtime.uniform import fill_rows
 
 # The t from which a Laplace law is close enough to leave the mean about 0.1 of its plain error.
-_STEEP_FROM = 10.0
+_STEEP_FROM = 6.0
 _PROBES = 32
 _STEP_COST = 4.0  # in leading coordinates
 _SHARES = (1, 0.75, 0.5, 0.25, 0.125)  # of the candidates
@@ -29,6 +29,7 @@ class Leading(NamedTuple):
     scale: Array
     x: Array  # each column times its scale, in the rows of the split
     negative: Array
+    curvature: Array  # EP's a, in the units of u
     centre: Array
     rate_plus: Array
     rate_minus: Array
@@ -73,7 +74,8 @@ def _candidates(ep: Approximation, dtype: type) -> Leading:
     _scaled_rows(problem.columns, chosen, scale, x)
     penalty, score = b * abs(scale), ep.gaussian.scores[chosen] * scale
     centre = ep.gaussian.mean[chosen] / scale
-    return Leading(chosen, scale, x, light / abs(scale), centre, penalty - score, penalty + score)
+    laws = light / abs(scale), a * scale**2, centre, penalty - score, penalty + score
+    return Leading(chosen, scale, x, *laws)
 
 
 def _worth_leading(ep: Approximation, candidates: Leading, price: float) -> int:

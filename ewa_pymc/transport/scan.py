@@ -28,7 +28,7 @@ EXACT, STEEP, NORMAL, WALLED, BUDGET = range(5)
 LAW_ROWS = 5
 T_PLUS, T_MINUS, CENTRE, RATE_PLUS, RATE_MINUS = range(LAW_ROWS)
 MEAN_BUDGET, SOFTNESS, POWER, ONSET = range(4)  # the same rows, in a BUDGET step
-NEGATIVE = 0  # the first row, for a leading coordinate
+NEGATIVE, CURVATURE = range(2)  # the first two, for a leading coordinate
 # Rows of the tape. OWN is −rate·|u| − log f(u), and PULL its derivative in u.
 DELTA, OWN, PULL, SCORE, RESPONSE = range(5)
 TAPE_ROWS = 5
