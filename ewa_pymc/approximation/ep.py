@@ -13,7 +13,7 @@ from ewa_pymc.runtime.threads import serial_blas
 TOLERANCE = 1e-4
 _MOST_ITERATIONS = 200
 _LEAST_STEP = 0.05
-_NEAR = 0.7  # a mismatch from which the means alone can safely take a step
+_NEAR = 3.0  # a mismatch from which the means alone can safely take a step
 _LEAST_SITE = 1e-9  # of the cavity precision
 
 

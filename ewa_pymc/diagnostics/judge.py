@@ -129,7 +129,8 @@ def judge_weights(log_weights: Array) -> Diagnostics:
     """The verdict on importance weights."""
     from arviz_stats.base import array_stats
 
-    ess, weights = effective_size(log_weights), np.exp(log_weights - log_weights.max())
+    weights = np.exp(log_weights - log_weights.max())
+    ess = effective_size(weights)
     largest_share = float(1 / weights.sum())
     k = -np.inf  # a perfect proposal has constant weights, and no tail to fit
     if np.quantile(weights, 0.9) < 1 - 1e-4:

@@ -114,7 +114,7 @@ def learn_schema(X: Any) -> tuple[Schema, Array]:
     if not frame_given:
         matrix = _dense(X)
         require_memory(*matrix.shape)  # nested lists have no shape until now
-        return Schema(tuple(f"x{j}" for j in range(matrix.shape[1]))), matrix
+        return Schema(tuple([f"x{j}" for j in range(matrix.shape[1])])), matrix
 
     from ewa_pymc.inputs import frames
 

@@ -1,10 +1,12 @@
 """aᵀb with both factors rounded to 16-bit integers, which x86 multiplies twice as fast as floats.
 
 BLAS has no such product. The result is off by about 3·10⁻⁴ of its own spread, with no bias. `b`
-must hold independent draws with mean about 0, and tails no heavier than exp(−|b|).
+must hold independent draws below 24 in size, with mean about 0 and tails no heavier than exp(−|b|).
 """
 
 import math
+from collections.abc import Iterable
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,20 +22,21 @@ from ewa_pymc.runtime.jit import Array, inlined, kernel
 DEPTH = 128  # rows of a and b in one product
 _FEATURES = registry.cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 IS_FASTER = "+avx2" in _FEATURES
-# A patch of the result stays in the registers.
-_ROWS, _LANES, _VECTORS = (6, 16, 4) if "+avx512bw" in _FEATURES else (6, 8, 2)
-_WIDTH = _LANES * _VECTORS
-# Each column of a is scaled to this length. A sum then overflows only at 48 times b's scale.
+_ROWS, _WIDTH = 6, 64  # of a patch of the result
+# Of each of its rows, so many vectors stay in the registers.
+_VECTORS, _LANES = (4, 16) if "+avx512bw" in _FEATURES else (2, 8)
+# Each column of a stretch is scaled to this length. A sum overflows about as rarely as |b| > 48.
 _LENGTH = 2.0**15 - 1
-_STEP = 24 / _LENGTH  # of b. `uniform` reaches no further than 24 into an exponential tail
+_STEP = 24 / _LENGTH  # of b
+
+_SHIFTER = 1.5 * 2**23  # adding it in single precision leaves the nearest integer in the low bits
 
 
 class Rounded(NamedTuple):
-    """a, in stretches of DEPTH rows, and one thread's work space."""
+    """a, in stretches of DEPTH rows."""
 
     pairs: Array  # (stretch, patch, pair of rows, column of the patch): two integers in each
     units: Array  # (stretch, column)
-    work: Array
 
     @classmethod
     def of(cls, a: Array) -> "Rounded":
@@ -41,7 +44,6 @@ class Rounded(NamedTuple):
         rounded = cls(
             np.zeros((stretches, patches, DEPTH // 2, _ROWS), np.int32),
             np.empty((stretches, a.shape[1]), a.dtype),
-            aligned_empty((DEPTH // 2 + _ROWS, _WIDTH), np.int32),
         )
         _round(a, rounded)
         return rounded
@@ -49,12 +51,13 @@ class Rounded(NamedTuple):
 
 @inlined
 def _pair(first: float, second: float) -> np.int32:
-    return np.int32(np.rint(first)) & 0xFFFF | np.int32(np.rint(second)) << 16
+    low, high = np.float32(first + _SHIFTER), np.float32(second + _SHIFTER)
+    return low.view(np.int32) & 0xFFFF | high.view(np.int32) << 16
 
 
 @kernel
 def _round(a: Array, rounded: Rounded) -> None:
-    a, (pairs, units, _) = borrowed((a, rounded))
+    a, (pairs, units) = borrowed((a, rounded))
     row = np.zeros((pairs.shape[1], _ROWS), np.int32)
     flat = row.reshape(-1)
     for s in range(len(pairs)):
@@ -68,45 +71,53 @@ def _round(a: Array, rounded: Rounded) -> None:
             even, odd = stretch[2 * k], stretch[min(2 * k + 1, len(stretch) - 1)]
             for i in range(a.shape[1]):
                 second = factors[i] * odd[i] if 2 * k + 1 < len(stretch) else 0.0
-                flat[i] = _pair(factors[i] * even[i], second)
+                flat[i] = _pair(np.float32(factors[i] * even[i]), np.float32(second))
             for patch in range(len(row)):
                 for i in range(_ROWS):
                     pairs[s, patch, k, i] = row[patch, i]
 
 
+_WORD = ir.IntType(32)
+_VECTOR = ir.VectorType(_WORD, _LANES)
+
+
+def _shuffled(builder: Any, values: Any, lanes: Iterable[int]) -> Any:
+    return builder.shuffle_vector(values, values, _VECTOR(list(lanes)))
+
+
+def _pair_products(builder: Any, pair: Any, pairs: Any) -> Any:
+    """The dot product of `pair` with each of `pairs`, in the form that LLVM turns into pmaddwd."""
+    halves, wide = (ir.VectorType(kind, 2 * _LANES) for kind in (ir.IntType(16), _WORD))
+    spread = _shuffled(builder, builder.insert_element(_VECTOR(None), pair, _WORD(0)), [0] * _LANES)
+    terms = builder.mul(*(builder.sext(builder.bitcast(v, halves), wide) for v in (spread, pairs)))
+    return builder.add(*(_shuffled(builder, terms, range(k, 2 * _LANES, 2)) for k in (0, 1)))
+
+
 @intrinsic
-def _emit_patch(_typing: Any, left: Any, right: Any, count: Any, sums: Any) -> Any:
-    """sums = leftᵀ·right over `count` pairs of rows, in the form that LLVM turns into pmaddwd."""
+def _emit_patch(_typing: Any, left: Any, right: Any, sums: Any, count: Any) -> Any:
+    """sums = leftᵀ·right, over `count` pairs of rows."""
 
     def emit(context: Any, builder: Any, signature: Any, given: Any) -> Any:
-        word, index = ir.IntType(32), ir.IntType(64)
-        vector, halves = ir.VectorType(word, _LANES), ir.VectorType(ir.IntType(16), 2 * _LANES)
-
-        def address(argument: int, kind: Any, *position: Any) -> Any:
+        def address(argument: int, row: Any, column: int) -> Any:
             array = context.make_array(signature.args[argument])(context, builder, given[argument])
-            return builder.gep(builder.bitcast(array.data, kind.as_pointer()), position)
+            line = (_VECTOR, _WIDTH // _LANES) if argument else (_WORD, _ROWS)
+            start = builder.bitcast(array.data, ir.ArrayType(*line).as_pointer())
+            return builder.gep(start, [row, _WORD(column)])
 
-        def lanes(values: Any, chosen: Any) -> Any:
-            return builder.shuffle_vector(values, values, vector(list(chosen)))
-
-        def widened(pairs: Any) -> Any:
-            return builder.sext(builder.bitcast(pairs, halves), ir.VectorType(word, 2 * _LANES))
-
-        totals = [cgutils.alloca_once_value(builder, vector(None)) for _ in range(_ROWS * _VECTORS)]
-        with cgutils.for_range(builder, given[2]) as loop:
-            for k, total in enumerate(totals):
-                row, part = map(word, divmod(k, _VECTORS))
-                pair = builder.load(address(0, ir.ArrayType(word, _ROWS), loop.index, row))
-                pair = lanes(builder.insert_element(vector(None), pair, word(0)), [0] * _LANES)
-                pairs = address(1, ir.ArrayType(vector, _VECTORS), loop.index, part)
-                terms = builder.mul(widened(pair), widened(builder.load(pairs, align=4)))
-                even, odd = (lanes(terms, range(first, 2 * _LANES, 2)) for first in (0, 1))
-                builder.store(builder.add(builder.load(total), builder.add(even, odd)), total)
-        for k, total in enumerate(totals):
-            builder.store(builder.load(total), address(3, vector, index(k)), align=4)
+        for first in range(0, _WIDTH // _LANES, _VECTORS):
+            places = product(range(_ROWS), range(first, first + _VECTORS))
+            totals = {place: cgutils.alloca_once_value(builder, _VECTOR(None)) for place in places}
+            with cgutils.for_range(builder, given[3]) as loop:
+                for (row, column), total in totals.items():
+                    pair = builder.load(address(0, loop.index, row))
+                    pairs = builder.load(address(1, loop.index, column), align=4)
+                    terms = _pair_products(builder, pair, pairs)
+                    builder.store(builder.add(builder.load(total), terms), total)
+            for (row, column), total in totals.items():
+                builder.store(builder.load(total), address(2, _WORD(row), column), align=4)
         return context.get_dummy_value()
 
-    return types.none(left, right, count, sums), emit
+    return types.none(left, right, sums, count), emit
 
 
 _patch: Any = _emit_patch
@@ -117,14 +128,14 @@ def subtract_rounded(out: Array, a: Rounded, stretch: int, b: Array) -> None:
     """out −= aᵀb, for one stretch of a. The width of b must be a multiple of 64."""
     out, a, b = borrowed((out, a, b))
     real, count = b.dtype.type, (len(b) + 1) // 2
-    right, sums = a.work[: DEPTH // 2], a.work[DEPTH // 2 :]
+    right, sums = aligned_empty((count, _WIDTH), np.int32), aligned_empty((_ROWS, _WIDTH), np.int32)
     for low in range(0, b.shape[1], _WIDTH):
         for k in range(count):
             even, odd = b[2 * k, low:], b[min(2 * k + 1, len(b) - 1), low:]
             for i in range(_WIDTH):
                 right[k, i] = _pair(even[i] * real(1 / _STEP), odd[i] * real(1 / _STEP))
         for top in range(0, len(out), _ROWS):
-            _patch(a.pairs[stretch, top // _ROWS], right, count, sums)
+            _patch(a.pairs[stretch, top // _ROWS], right, sums, count)
             for j in range(min(_ROWS, len(out) - top)):
                 row, unit = out[top + j, low:], a.units[stretch, top + j]
                 for i in range(_WIDTH):

@@ -23,7 +23,7 @@ def _hash(state: np.uint64) -> np.uint64:
 
 
 @inlined
-def _tail(bits: int, real: type) -> float:
+def tail_of(bits: int, real: type) -> float:
     """From the low 32 bits."""
     return real(np.int32(bits)) * real(2.0**-32) + real(2.0**-33)
 
@@ -34,24 +34,27 @@ def _state(key: np.uint64, row: int, column: int) -> np.uint64:
     return key + (np.uint64(row) * _ROW + np.uint64(column // 2 + 1)) * _GOLDEN
 
 
+@inlined
+def fill_bits(key: np.uint64, row: int, column: int, hashes: Array) -> Array:
+    """The bits of one row of `key`'s table, from an even `column` on: two entries for each hash."""
+    state = _state(key, row, column)
+    for i in range(hashes.size):
+        hashes[i] = _hash(state)
+        state += _GOLDEN
+    return hashes.view(np.int32)
+
+
 @kernel
 def fill_rows(key: np.uint64, rows: Array, column: int, out: Array) -> None:
     """These `rows` of `key`'s table, from an even `column` on, for an even length."""
     hashes = aligned_empty((out.shape[1] // 2,), np.uint64)
-    halves = hashes.view(np.int32)
     for j in range(len(out)):
-        state, row = _state(key, rows[j], column), out[j]
-        for i in range(hashes.size):
-            hashes[i] = _hash(state)
-            state += _GOLDEN
+        bits, row = fill_bits(key, rows[j], column, hashes), out[j]
         for i in range(row.size):
-            row[i] = _tail(halves[i], out.dtype.type)
+            row[i] = tail_of(bits[i], out.dtype.type)
 
 
-@kernel
-def fill_column(key: np.uint64, column: int, out: Array) -> None:
-    """The top of one `column` of `key`'s table."""
-    state, shift = _state(key, 0, column), np.uint64(32 * (column % 2))
-    for j in range(out.size):
-        out[j] = _tail(_hash(state) >> shift, out.dtype.type)
-        state += _ROW * _GOLDEN
+@inlined
+def entry(key: np.uint64, row: int, column: int, real: type) -> float:
+    """One of `key`'s table."""
+    return tail_of(_hash(_state(key, row, column)) >> np.uint64(32 * (column % 2)), real)

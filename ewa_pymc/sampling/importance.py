@@ -33,9 +33,8 @@ class Weighted(NamedTuple):
     draws: Array  # in the user's units, informative columns only
 
 
-def effective_size(log_weights: Array) -> float:
+def effective_size(weights: Array) -> float:
     """(Σw)²/Σw²."""
-    weights = np.exp(log_weights - log_weights.max())
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
@@ -84,12 +83,12 @@ def importance_sample(
             needed = min((wanted - effective) / efficiency, most_draws - drawn)
             count = min(math.ceil(needed / size), round_batches)
             log_weights = np.append(log_weights, streams.draw(count, keep=keep > 0))
-            effective = effective_size(log_weights)
+            weights = np.exp(log_weights - log_weights.max())
+            effective = effective_size(weights)
             efficiency = 0.98 * effective / len(log_weights)
             if trusted and wanted <= effective < last_goal and not trusted(log_weights):
                 wanted = min(2 * int(effective), last_goal)
             if keep:  # this round takes its share of the rows
-                weights = np.exp(log_weights - log_weights.max())
                 share = weights[drawn:].sum() / weights.sum()
                 rows = rng.permutation(keep)[: int(share * keep + rng.random())]
                 chosen = _resample(weights[drawn:], len(rows), rng.random())

@@ -18,7 +18,7 @@ from ewa_pymc.transport.batch import Trace
 from ewa_pymc.transport.layout import Transport
 from ewa_pymc.transport.scan import CENTRE, DELTA, LAW_ROWS, SCORE, Scan, reverse
 
-_HEADROOM = 5.0  # in log weight, so that the sums are seldom rescaled
+_GRID = 8.0  # of the references, so that bins share one and are seldom rescaled
 
 
 class Sums(NamedTuple):
@@ -150,7 +150,7 @@ def add_batch(scan: Scan, trace: Trace, log_weights: Array, sums: Sums, bins: sl
     """Add the batch that has just been scanned, spread evenly over these bins. Call it once."""
     sums, tape, largest = _some_bins(sums, bins), trace.tape, log_weights.max()
     if largest > sums.reference[0]:
-        _refer_to(sums, largest + _HEADROOM)
+        _refer_to(sums, _GRID * np.ceil(largest / _GRID))
     weights = aligned_empty((len(sums.weight), log_weights.size // len(sums.weight)), tape.dtype)
     for k in range(len(weights)):
         logs, reference = log_weights[k * weights.shape[1] :], sums.reference[0]

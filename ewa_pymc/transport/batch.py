@@ -12,7 +12,7 @@ from ewa_pymc.runtime.interleave import interleave_loops_above
 from ewa_pymc.runtime.jit import Array, inlined, kernel
 from ewa_pymc.runtime.product import product
 from ewa_pymc.runtime.rounded import DEPTH, IS_FASTER, Rounded, subtract_rounded
-from ewa_pymc.runtime.uniform import fill_rows
+from ewa_pymc.runtime.uniform import fill_bits, fill_rows, tail_of
 from ewa_pymc.transport.layout import Transport
 from ewa_pymc.transport.scan import (
     CENTRE,
@@ -42,25 +42,25 @@ class Trace(NamedTuple):
 
 
 @inlined
-def _draw_leading(laws: Array, j: int, row: Array, terms: Array) -> None:
+def _draw_leading(laws: Array, j: int, bits: Array | None, row: Array, terms: Array) -> None:
+    """Fill `row` with δ, from these `bits` or else from the tails that it holds."""
     real = row.dtype.type
     negative, centre = real(laws[NEGATIVE, j]), real(laws[CENTRE, j])
     # On each side, the own term −rate·|u| − log f is a multiple of log f.
     up = real(laws[RATE_PLUS, j]) * (real(1) - negative) - real(1)
     down = real(laws[RATE_MINUS, j]) * negative - real(1)
     for i in range(row.size):
-        positive, log_f = laplace_level(negative, row[i])
-        row[i] = laplace_draw(negative, row[i])[0] - centre
+        tail = row[i] if bits is None else tail_of(bits[i], real)
+        positive, log_f = laplace_level(negative, tail)
+        row[i] = laplace_draw(negative, tail)[0] - centre
         terms[i] += (up if positive else down) * log_f
     interleave_loops_above()
 
 
 @kernel
-def _lead(scan: Scan, trace: Trace, low: int, terms: Array) -> None:
-    """Turn a tile's tails into δ. Add their effect to the residual, and their own `terms`."""
+def _subtract_tile(scan: Scan, trace: Trace, low: int) -> None:
+    """Add the effect of some leading coordinates to the residual."""
     tile = trace.leading[low : low + DEPTH]
-    for j in range(len(tile)):
-        _draw_leading(scan.laws, len(scan.x) + low + j, tile[j], terms)
     if len(trace.rounded.pairs):
         subtract_rounded(trace.residual, trace.rounded, low // DEPTH, tile)
     else:
@@ -85,8 +85,11 @@ def _log_weights(terms: Array, own: Array, residual: Array) -> Array:
 @kernel
 def _scan_tails(scan: Scan, trace: Trace) -> None:
     trace.residual.fill(0)
+    unused = np.zeros_like(trace.residual[0])
+    for j in range(len(trace.leading)):
+        _draw_leading(scan.laws, len(scan.x) + j, None, trace.leading[j], unused)
     for low in range(0, len(trace.leading), DEPTH):
-        _lead(scan, trace, low, np.zeros_like(trace.residual[0]))
+        _subtract_tile(scan, trace, low)
     forward(scan, trace.tails, trace.residual, trace.tape)
 
 
@@ -101,10 +104,12 @@ def draw_batch(key: np.uint64, number: int, scan: Scan, trace: Trace) -> Array:
     terms = aligned_empty((size,), trace.tails.dtype)
     terms.fill(0)
     trace.residual.fill(0)
+    hashes = aligned_empty((size // 2,), np.uint64)
     for low in range(0, len(trace.leading), DEPTH):
-        rows = trace.coefficient[steps + low :]
-        fill_rows(key, rows, number * size, trace.leading[low : low + DEPTH])
-        _lead(scan, trace, low, terms)
+        for j in range(low, min(low + DEPTH, len(trace.leading))):
+            bits = fill_bits(key, trace.coefficient[steps + j], number * size, hashes)
+            _draw_leading(scan.laws, steps + j, bits, trace.leading[j], terms)
+        _subtract_tile(scan, trace, low)
     fill_rows(key, trace.coefficient, number * size, trace.tails)
     forward(scan, trace.tails, trace.residual, trace.tape)
     return _log_weights(terms, trace.tape[OWN], trace.residual)
@@ -132,20 +137,29 @@ def _tiles(leading: Array) -> Array:
     return tiles
 
 
-class Batch(threading.local):
-    """Scans batches through a transport. Each thread has its own `trace`, and reuses it.
+class Batch:
+    """Scans batches through a transport.
 
-    A batch that is only `for_drawing` has no extreme tails, so its largest product may be rounded.
+    One that is only `for_drawing` has no extreme tails, so its largest product may be rounded.
     """
 
     def __init__(self, transport: Transport, size: int, *, for_drawing: bool = False) -> None:
-        self.transport, scan = transport, transport.scan
-        (count, rows), steps = scan.leading.shape, len(scan.x)
-        shapes = (steps,), (count,), (rows,), (TAPE_ROWS, steps)
-        arrays = [aligned_empty((*shape, size), scan.x.dtype) for shape in shapes]
+        self.transport, self._size, self._local = transport, size, threading.local()
+        scan = transport.scan
         rounds = for_drawing and IS_FASTER and scan.x.dtype == np.float32
-        rounded = Rounded.of(scan.leading[: count if rounds and _centred(scan.laws, steps) else 0])
-        self.trace = Trace._make([transport.coefficient, *arrays, _tiles(scan.leading), rounded])
+        rounded = scan.leading if rounds and _centred(scan.laws, len(scan.x)) else scan.leading[:0]
+        self._shared = _tiles(scan.leading), Rounded.of(rounded)
+
+    @property
+    def trace(self) -> Trace:
+        """This thread's own, which it reuses."""
+        if not hasattr(self._local, "trace"):
+            scan = self.transport.scan
+            (count, rows), steps = scan.leading.shape, len(scan.x)
+            shapes = (steps,), (count,), (rows,), (TAPE_ROWS, steps)
+            arrays = (aligned_empty((*shape, self._size), scan.x.dtype) for shape in shapes)
+            self._local.trace = Trace._make([self.transport.coefficient, *arrays, *self._shared])
+        return self._local.trace
 
     def replay(self, tails: Array) -> Trace:
         """Scan these rows of the coefficients' tails. The draws beyond them are at the median."""

@@ -11,7 +11,7 @@ from ewa_pymc.law.laplace import laplace_draw
 from ewa_pymc.runtime.borrow import borrowed
 from ewa_pymc.runtime.interleave import interleave_loops_above
 from ewa_pymc.runtime.jit import Array, inlined, kernel
-from ewa_pymc.runtime.uniform import fill_column
+from ewa_pymc.runtime.uniform import entry
 from ewa_pymc.transport.layout import Transport
 from ewa_pymc.transport.scan import CENTRE, NEGATIVE
 
@@ -36,17 +36,20 @@ class Writer(NamedTuple):
 
 
 @inlined
-def _write_as_leading(writer: Writer, tails: Array, row: Array) -> None:
+def _write_as_leading(
+    writer: Writer, tails: Array | None, key: np.uint64, draw: int, row: Array
+) -> None:
+    """From these `tails`, or else from those of `key`'s `draw`."""
     for j in range(row.size):
-        row[j] = writer.scale[j] * laplace_draw(writer.negative[j], tails[j])[0]
+        tail = entry(key, j, draw, writer.negative.dtype.type) if tails is None else tails[j]
+        row[j] = writer.scale[j] * laplace_draw(writer.negative[j], tail)[0]
     interleave_loops_above()
 
 
 @inlined
-def _write(writer: Writer, tails: Array, delta: Array, row: Array) -> None:
-    """All as if leading, in one sweep; then the steps, of which a walled one follows its budget."""
+def _write_steps(writer: Writer, delta: Array, row: Array) -> None:
+    """Over the sweep that took all for leading. A walled step follows its budget."""
     at, centre, _, scale = writer
-    _write_as_leading(writer, tails, row)
     for j in range(at.size):
         row[at[j]] = scale[at[j]] * (centre[j] + delta[j])
 
@@ -55,7 +58,8 @@ def _write(writer: Writer, tails: Array, delta: Array, row: Array) -> None:
 def write_replayed(writer: Writer, tails: Array, delta: Array, out: Array) -> None:
     """The draws with these rows of tails. The columns of `delta` hold their steps."""
     for i in range(len(out)):
-        _write(writer, tails[i], delta[:, i], out[i])
+        _write_as_leading(writer, tails[i], np.uint64(0), 0, out[i])
+        _write_steps(writer, delta[:, i], out[i])
 
 
 @kernel
@@ -73,7 +77,6 @@ def write_drawn(
     `delta` holds the steps of all from `first` on, by (batch, step, draw).
     """
     writer, (delta, out), size = borrowed(writer), borrowed((delta, out)), delta.shape[2]
-    tails = np.empty_like(writer.negative)
     for i in range(chosen.size):
-        fill_column(key, first + chosen[i], tails)
-        _write(writer, tails, delta[chosen[i] // size, :, chosen[i] % size], out[rows[i]])
+        _write_as_leading(writer, None, key, first + chosen[i], out[rows[i]])
+        _write_steps(writer, delta[chosen[i] // size, :, chosen[i] % size], out[rows[i]])
