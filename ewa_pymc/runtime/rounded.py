@@ -41,12 +41,12 @@ class Rounded(NamedTuple):
     @classmethod
     def of(cls, a: Array) -> "Rounded":
         stretches, patches = math.ceil(len(a) / DEPTH), math.ceil(a.shape[1] / _ROWS)
-        rounded = cls(
-            np.zeros((stretches, patches, DEPTH // 2, _ROWS), np.int32),
-            np.empty((stretches, a.shape[1]), a.dtype),
-        )
-        _round(a, rounded)
-        return rounded
+        pairs = np.zeros((stretches, DEPTH // 2, patches * _ROWS), np.int32)
+        units = np.empty((stretches, a.shape[1]), a.dtype)
+        for k in range(stretches):
+            _round(a[k * DEPTH : (k + 1) * DEPTH], pairs[k], units[k])
+        by_patch = pairs.reshape(stretches, DEPTH // 2, patches, _ROWS).swapaxes(1, 2)
+        return cls(by_patch.copy(), units)
 
 
 @inlined
@@ -56,25 +56,19 @@ def _pair(first: float, second: float) -> np.int32:
 
 
 @kernel
-def _round(a: Array, rounded: Rounded) -> None:
-    a, (pairs, units) = borrowed((a, rounded))
-    row = np.zeros((pairs.shape[1], _ROWS), np.int32)
-    flat = row.reshape(-1)
-    for s in range(len(pairs)):
-        stretch, squares = a[s * DEPTH : (s + 1) * DEPTH], np.zeros(a.shape[1])
-        for j in range(len(stretch)):
-            for i in range(a.shape[1]):
-                squares[i] += np.float64(stretch[j, i]) ** 2
-        factors = _LENGTH / np.sqrt(np.maximum(squares, 1e-300))
-        units[s] = _STEP / factors
-        for k in range((len(stretch) + 1) // 2):
-            even, odd = stretch[2 * k], stretch[min(2 * k + 1, len(stretch) - 1)]
-            for i in range(a.shape[1]):
-                second = factors[i] * odd[i] if 2 * k + 1 < len(stretch) else 0.0
-                flat[i] = _pair(np.float32(factors[i] * even[i]), np.float32(second))
-            for patch in range(len(row)):
-                for i in range(_ROWS):
-                    pairs[s, patch, k, i] = row[patch, i]
+def _round(a: Array, pairs: Array, units: Array) -> None:
+    factors = np.zeros(units.size)
+    for j in range(len(a)):
+        for i in range(units.size):
+            factors[i] += np.float64(a[j, i]) * a[j, i]
+    for i in range(units.size):
+        factors[i] = _LENGTH / np.sqrt(factors[i] + 1e-300)
+        units[i] = _STEP / factors[i]
+    for j in range(0, len(a), 2):
+        odd, present = a[min(j + 1, len(a) - 1)], j + 1 < len(a)
+        for i in range(units.size):
+            first, second = factors[i] * a[j, i], factors[i] * odd[i] * present
+            pairs[j // 2, i] = _pair(np.float32(first), np.float32(second))
 
 
 _WORD = ir.IntType(32)

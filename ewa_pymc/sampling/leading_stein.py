@@ -9,7 +9,7 @@ a few draws.
 import numpy as np
 
 from ewa_pymc.law.laplace import laplace_mean, laplace_slope, laplace_variance, stein_kernel
-from ewa_pymc.runtime.jit import Array, inlined, kernel, summing_kernel
+from ewa_pymc.runtime.jit import Array, inlined, kernel, stage, summing_kernel
 from ewa_pymc.transport.scan import CENTRE, CURVATURE, NEGATIVE, RATE_MINUS, RATE_PLUS
 
 FIRST, STEIN, SECOND, POSITIVE = range(4)  # the rows of a bin's totals
@@ -84,7 +84,7 @@ def _own_part(
     return size * own * sums[0] + linear * sums[1] - curvature * slope * sums[2]
 
 
-@kernel
+@stage
 def leading_totals(
     laws: Array, delta: Array, at: int, pulls: Array, shares: Array, weight: float, totals: Array
 ) -> None:

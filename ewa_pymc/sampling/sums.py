@@ -11,7 +11,7 @@ import numpy as np
 
 from ewa_pymc.law.elementary import exp
 from ewa_pymc.runtime.aligned import aligned_empty
-from ewa_pymc.runtime.jit import Array, kernel, summing_kernel
+from ewa_pymc.runtime.jit import Array, kernel, stage, summing_kernel
 from ewa_pymc.runtime.product import product
 from ewa_pymc.sampling.leading_stein import FIRST, POSITIVE, SECOND, STEIN, leading_totals, thinned
 from ewa_pymc.transport.batch import Trace
@@ -114,15 +114,21 @@ def _step_totals(tape: Array, centre: Array, weights: Array) -> Array:
 
 
 @kernel
+def _add(values: Array, totals: Array) -> None:
+    for j in range(values.size):
+        totals[j] += values[j]
+
+
+@stage
 def _add_totals(totals: Array, count: int, sums: Sums, at: int) -> None:
     for k in range(len(totals)):
-        for row, field in enumerate((sums.delta, sums.stein, sums.square, sums.positive)):
-            source, target = totals[k, row], field[k, at:]
-            for j in range(count):
-                target[j] += source[j]
+        _add(totals[k, FIRST, :count], sums.delta[k, at:])
+        _add(totals[k, STEIN, :count], sums.stein[k, at:])
+        _add(totals[k, SECOND, :count], sums.square[k, at:])
+        _add(totals[k, POSITIVE, :count], sums.positive[k, at:])
 
 
-@kernel
+@stage
 def _add_leading(scan: Scan, trace: Trace, weights: Array, sums: Sums) -> None:
     """After the reverse scan, whose adjoint gives the rest of the log weight's derivatives."""
     (bins, width), tile = weights.shape, trace.tiles.shape[2]
@@ -145,7 +151,7 @@ def _add_leading(scan: Scan, trace: Trace, weights: Array, sums: Sums) -> None:
         _add_totals(totals, len(delta), sums, at)
 
 
-@kernel
+@stage
 def add_batch(scan: Scan, trace: Trace, log_weights: Array, sums: Sums, bins: slice) -> None:
     """Add the batch that has just been scanned, spread evenly over these bins. Call it once."""
     sums, tape, largest = _some_bins(sums, bins), trace.tape, log_weights.max()

@@ -9,7 +9,7 @@ from ewa_pymc.law.laplace import laplace_draw, laplace_level, laplace_mean
 from ewa_pymc.runtime.aligned import aligned_empty
 from ewa_pymc.runtime.borrow import borrowed
 from ewa_pymc.runtime.interleave import interleave_loops_above
-from ewa_pymc.runtime.jit import Array, inlined, kernel
+from ewa_pymc.runtime.jit import Array, inlined, kernel, stage
 from ewa_pymc.runtime.product import product
 from ewa_pymc.runtime.rounded import DEPTH, IS_FASTER, Rounded, subtract_rounded
 from ewa_pymc.runtime.uniform import fill_bits, fill_rows, tail_of
@@ -57,7 +57,7 @@ def _draw_leading(laws: Array, j: int, bits: Array | None, row: Array, terms: Ar
     interleave_loops_above()
 
 
-@kernel
+@stage
 def _subtract_tile(scan: Scan, trace: Trace, low: int) -> None:
     """Add the effect of some leading coordinates to the residual."""
     tile = trace.leading[low : low + DEPTH]
