@@ -98,7 +98,9 @@ def test_mcse_is_honest_and_the_control_variate_pays(method, seeds):
     assert 0.5 < np.sqrt(np.mean(errors**2)) < 1.5
     plain = [each.idata["posterior"]["beta"].mean(("chain", "draw")) - mean for each in fits]
     assert np.std([(each.coef - mean) / sd for each in fits]) < 0.5 * np.std(plain / sd)
-    # One coefficient's spread over these seeds is only known to a fifth, but its mcse to 2%.
+    if method == "importance":
+        assert np.std([each.coef / sd for each in fits], axis=0).max() < 0.5 * np.std(plain / sd)
+    # Over NUTS's few seeds one coefficient's spread is only known to a fifth, but its mcse to 2%.
     worst = np.sqrt(np.mean([(each.mcse / sd) ** 2 for each in fits], axis=0)).max()
     assert worst < 0.5 / np.sqrt(4000)
 
