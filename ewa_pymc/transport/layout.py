@@ -95,16 +95,15 @@ def _block_sizes(coupling: Array, variance: Array, kinds: Array, tolerance: floa
     """Each step's block: the largest aligned power of two whose members barely interact."""
     if not tolerance:
         return np.ones(len(kinds), int)
-    panel = coupling.shape[1]
-    padding = -len(kinds) % panel
-    variances = np.pad(variance, (0, padding)).reshape(-1, 1, panel)
-    squared = np.pad(coupling, ((0, padding), (0, 0))).reshape(-1, panel, panel) ** 2
-    squared = (squared * variances * variances.transpose(0, 2, 1)).reshape(-1, panel)
+    padding = -len(kinds) % PANEL
+    variances = np.pad(variance, (0, padding)).reshape(-1, 1, PANEL)
+    squared = np.pad(coupling, ((0, padding), (0, 0))).reshape(-1, PANEL, PANEL) ** 2
+    squared = (squared * variances * variances.transpose(0, 2, 1)).reshape(-1, PANEL)
     alone, position = np.pad(kinds >= WALLED, (0, padding)), np.arange(len(squared))
     sizes, size = np.ones(len(squared), int), 2
-    while size <= panel:
-        within = squared.reshape(len(squared), panel // size, size).sum(axis=2)
-        fits = (within[position, position % panel // size] < tolerance) & ~alone
+    while size <= PANEL:
+        within = squared.reshape(len(squared), PANEL // size, size).sum(axis=2)
+        fits = (within[position, position % PANEL // size] < tolerance) & ~alone
         sizes[np.repeat(fits.reshape(-1, size).all(axis=1), size)] = size
         size *= 2
     return sizes[: len(kinds)]
