@@ -14,8 +14,8 @@ from sklearn.model_selection import KFold
 
 import ewa_pymc as ewa
 from benchmarks.problems import read_tables
-from ewa_pymc.approximation.lasso import largest_useful_lam, lasso
-from ewa_pymc.inputs.data import read_data
+from ewa_pymc.data.dataset import read_data
+from ewa_pymc.inference.lasso import largest_useful_lam, lasso
 from ewa_pymc.problem.standardized import Problem, standardized
 from ewa_pymc.runtime.jit import Array
 

@@ -47,20 +47,20 @@ def first_fit_seconds(case: Case) -> float:
 
 
 def settled(case: Case):
-    from ewa_pymc.inputs.data import read_data
+    from ewa_pymc.data.dataset import read_data
     from ewa_pymc.problem.standardized import standardized
-    from ewa_pymc.tuning.cell import solve_cell
+    from ewa_pymc.selection.cell import solve_cell
 
     return solve_cell(standardized(read_data(case.X, case.y)), *case.arguments[2:])
 
 
 def nuts(case: Case) -> Outcome:
     call, first, megabytes = _first_fit(case, "nuts")
-    from ewa_pymc.diagnostics.judge import judge
+    from ewa_pymc.inference.diagnostics.judge import judge
+    from ewa_pymc.inference.samplers.draws import plan_run
+    from ewa_pymc.inference.samplers.nuts import sample_transported
+    from ewa_pymc.inference.transport.build import transport_for_nuts
     from ewa_pymc.runtime.threads import serial_blas
-    from ewa_pymc.sampling.draws import plan_run
-    from ewa_pymc.sampling.nuts import sample_transported
-    from ewa_pymc.transport.build import transport_for_nuts
 
     @serial_blas()
     def sample():
@@ -78,9 +78,9 @@ def nuts(case: Case) -> Outcome:
 
 def importance(case: Case) -> Outcome:
     call, first, megabytes = _first_fit(case, "importance")
-    from ewa_pymc.diagnostics.judge import judge_weights
+    from ewa_pymc.inference.diagnostics.judge import judge_weights
+    from ewa_pymc.inference.samplers.importance import importance_sample
     from ewa_pymc.runtime.threads import serial_blas
-    from ewa_pymc.sampling.importance import importance_sample
 
     @serial_blas()
     def sample(wanted: int, keep: int = 0, most: int | None = None):
@@ -107,7 +107,7 @@ def importance(case: Case) -> Outcome:
 
 
 def _of_chains(idata, sampling: float, first: float, again: float, megabytes: float) -> Outcome:
-    from ewa_pymc.diagnostics.judge import judge
+    from ewa_pymc.inference.diagnostics.judge import judge
 
     verdict, beta = judge(idata), idata["posterior"]["beta"].to_numpy()
     ess = verdict.statistics["ess_bulk_min"]

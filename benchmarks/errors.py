@@ -6,10 +6,10 @@ import ewa_pymc as ewa
 from benchmarks import gibbs
 from benchmarks.contenders import settled
 from benchmarks.problems import Case
-from ewa_pymc.diagnostics.chains import chain_statistics
+from ewa_pymc.inference.diagnostics.chains import chain_statistics
+from ewa_pymc.inference.samplers.draws import user_units
+from ewa_pymc.inference.samplers.importance import importance_sample
 from ewa_pymc.runtime.threads import serial_blas
-from ewa_pymc.sampling.draws import user_units
-from ewa_pymc.sampling.importance import importance_sample
 
 _SEEDS = 50
 _SWEEPS = 240_000  # so that the reference errs by under 0.015 sd

@@ -11,7 +11,7 @@ from llvmlite.binding import add_symbol
 from numba import types
 from numba.extending import get_cython_function_address
 
-from ewa_pymc.law.quantile import exact_draw
+from ewa_pymc.inference.distribution.quantile import exact_draw
 from ewa_pymc.runtime.jit import Array, inlined, kernel, summing_kernel
 
 

@@ -19,14 +19,14 @@ from joblib import Parallel, delayed
 
 import ewa_pymc as ewa
 from benchmarks.problems import read_tables
-from ewa_pymc.approximation.lasso import largest_useful_lam
-from ewa_pymc.inputs.data import read_data
+from ewa_pymc.data.dataset import read_data
+from ewa_pymc.inference.lasso import largest_useful_lam
 from ewa_pymc.problem.standardized import standardized
+from ewa_pymc.results.robustness import good_range
 from ewa_pymc.runtime.jit import Array
 from ewa_pymc.runtime.threads import serial_blas
-from ewa_pymc.study.robustness import good_range
-from ewa_pymc.tuning.cell import solve_cell
-from ewa_pymc.tuning.settle import default_sigma
+from ewa_pymc.selection.cell import solve_cell
+from ewa_pymc.selection.settle import default_sigma
 
 type Split = tuple[Array, Array, Array, Array]  # training X and y, then test X and y
 

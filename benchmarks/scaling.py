@@ -34,7 +34,7 @@ def _gradients(function, size: int):
 
 def _transported_gradients(case: Case):
     import ewa_pymc as ewa
-    from ewa_pymc.transport.density import log_density
+    from ewa_pymc.inference.transport.density import log_density
 
     arrays = ewa.build_model(*case.arguments).ewa_origin.transport.arrays
     return _gradients(lambda z: log_density(z, *arrays), case.X.shape[1])

@@ -7,44 +7,44 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ewa_pymc.diagnostics.judge import diagnose as diagnose
-    from ewa_pymc.diagnostics.verdict import ConvergenceWarning as ConvergenceWarning
-    from ewa_pymc.diagnostics.verdict import Diagnostics as Diagnostics
-    from ewa_pymc.fitting.fit import fit as fit
-    from ewa_pymc.fitting.result import Fit as Fit
-    from ewa_pymc.fitting.steps import build_model as build_model
-    from ewa_pymc.fitting.steps import sample as sample
-    from ewa_pymc.fitting.steps import summarize as summarize
-    from ewa_pymc.interfaces.estimator import EWARegressor as EWARegressor
-    from ewa_pymc.interfaces.loading import load as load
-    from ewa_pymc.study.average import Average as Average
-    from ewa_pymc.study.average import average as average
-    from ewa_pymc.study.compare import compare as compare
-    from ewa_pymc.study.guarantees import oracle_bounds as oracle_bounds
-    from ewa_pymc.study.guarantees import theory_lam as theory_lam
-    from ewa_pymc.study.path import path as path
-    from ewa_pymc.study.result import Study as Study
-    from ewa_pymc.study.simulate import simulate as simulate
+    from ewa_pymc.api.average import Average as Average
+    from ewa_pymc.api.average import average as average
+    from ewa_pymc.api.compare.compare import compare as compare
+    from ewa_pymc.api.estimator import EWARegressor as EWARegressor
+    from ewa_pymc.api.fit import fit as fit
+    from ewa_pymc.api.guarantees import oracle_bounds as oracle_bounds
+    from ewa_pymc.api.guarantees import theory_lam as theory_lam
+    from ewa_pymc.api.load import load as load
+    from ewa_pymc.api.path.path import path as path
+    from ewa_pymc.api.simulate import simulate as simulate
+    from ewa_pymc.api.steps import build_model as build_model
+    from ewa_pymc.api.steps import sample as sample
+    from ewa_pymc.api.steps import summarize as summarize
+    from ewa_pymc.inference.diagnostics.judge import diagnose as diagnose
+    from ewa_pymc.inference.diagnostics.verdict import ConvergenceWarning as ConvergenceWarning
+    from ewa_pymc.inference.diagnostics.verdict import Diagnostics as Diagnostics
+    from ewa_pymc.results.fit import Fit as Fit
+    from ewa_pymc.results.study import Study as Study
 
 _HOMES = {
-    "ConvergenceWarning": "diagnostics.verdict",
-    "Diagnostics": "diagnostics.verdict",
-    "Fit": "fitting.result",
-    "build_model": "fitting.steps",
-    "diagnose": "diagnostics.judge",
-    "fit": "fitting.fit",
-    "sample": "fitting.steps",
-    "summarize": "fitting.steps",
-    "EWARegressor": "interfaces.estimator",
-    "Study": "study.result",
-    "path": "study.path",
-    "Average": "study.average",
-    "average": "study.average",
-    "compare": "study.compare",
-    "simulate": "study.simulate",
-    "load": "interfaces.loading",
-    "theory_lam": "study.guarantees",
-    "oracle_bounds": "study.guarantees",
+    "ConvergenceWarning": "inference.diagnostics.verdict",
+    "Diagnostics": "inference.diagnostics.verdict",
+    "Fit": "results.fit",
+    "build_model": "api.steps",
+    "diagnose": "inference.diagnostics.judge",
+    "fit": "api.fit",
+    "sample": "api.steps",
+    "summarize": "api.steps",
+    "EWARegressor": "api.estimator",
+    "Study": "results.study",
+    "path": "api.path.path",
+    "Average": "api.average",
+    "average": "api.average",
+    "compare": "api.compare.compare",
+    "simulate": "api.simulate",
+    "load": "api.load",
+    "theory_lam": "api.guarantees",
+    "oracle_bounds": "api.guarantees",
 }
 __all__ = [*_HOMES, "plots"]
 

@@ -1,12 +1,12 @@
 """Plots of fits and studies. Each takes matplotlib axes as ``ax``, and returns them."""
 
-from ewa_pymc.presentation.chains import plot_energy as energy
-from ewa_pymc.presentation.chains import plot_rank as rank
-from ewa_pymc.presentation.chains import plot_trace as trace
-from ewa_pymc.presentation.coefficients import plot_coefficients as coefficients
-from ewa_pymc.presentation.paths import plot_paths as paths
-from ewa_pymc.presentation.risk import plot_h_bound as h_bound
-from ewa_pymc.presentation.risk import plot_risk_curves as risk_curves
-from ewa_pymc.presentation.risk import plot_risk_map as risk_map
+from ewa_pymc.report.plots.chains import plot_energy as energy
+from ewa_pymc.report.plots.chains import plot_rank as rank
+from ewa_pymc.report.plots.chains import plot_trace as trace
+from ewa_pymc.report.plots.coefficients import plot_coefficients as coefficients
+from ewa_pymc.report.plots.paths import plot_paths as paths
+from ewa_pymc.report.plots.risk import plot_h_bound as h_bound
+from ewa_pymc.report.plots.risk import plot_risk_curves as risk_curves
+from ewa_pymc.report.plots.risk import plot_risk_map as risk_map
 
 __all__ = ["coefficients", "energy", "h_bound", "paths", "rank", "risk_curves", "risk_map", "trace"]

@@ -9,11 +9,11 @@ from sklearn.linear_model import LinearRegression, RidgeCV
 from truth import orthonormal, orthonormal_moments, regression
 
 import ewa_pymc as ewa
-from ewa_pymc.approximation import ep
-from ewa_pymc.inputs.data import read_data
+from ewa_pymc.data.dataset import read_data
+from ewa_pymc.inference.ep import propagation as ep
 from ewa_pymc.problem.standardized import standardized
-from ewa_pymc.tuning.background import Mixed, with_background
-from ewa_pymc.tuning.cell import solve_cell
+from ewa_pymc.selection.background import Mixed, with_background
+from ewa_pymc.selection.cell import solve_cell
 
 
 @pytest.mark.parametrize("background", [0, 0.2, 0.6])

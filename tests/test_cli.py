@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import Lasso, LinearRegression
 
 import ewa_pymc as ewa
-from ewa_pymc.interfaces.cli import main
+from ewa_pymc.cli.main import main
 
 FIT = "fit data.csv --target y --out out"
 QUICK = " --method ep --lam 0.1"
@@ -256,7 +256,7 @@ def test_help_imports_only_the_standard_library(command):
     script = f"""
 import sys
 before = set(sys.modules)
-from ewa_pymc.interfaces.cli import main
+from ewa_pymc.cli.main import main
 try:
     main("{command} --help".split())
 finally:

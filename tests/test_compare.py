@@ -7,9 +7,9 @@ from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, cross_val_predict
 
 import ewa_pymc as ewa
-from ewa_pymc.inputs.data import read_data
+from ewa_pymc.api.compare import rivals
+from ewa_pymc.data.dataset import read_data
 from ewa_pymc.problem.standardized import standardized
-from ewa_pymc.study import rivals
 
 SHAPES = pytest.mark.parametrize("shape", [(60, 8), (30, 50)], ids=["tall", "wide"])
 

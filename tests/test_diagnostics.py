@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 
 import ewa_pymc as ewa
-from ewa_pymc.diagnostics.chains import chain_statistics
+from ewa_pymc.inference.diagnostics.chains import chain_statistics
 
 
 def autoregressive(shape, rho, seed=0):

@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from ewa_pymc.inputs.data import read_data
-from ewa_pymc.inputs.files import Reading
-from ewa_pymc.inputs.files_roles import Roles, read_new_rows, read_training
+from ewa_pymc.cli.tables.roles import Roles, read_new_rows, read_training
+from ewa_pymc.cli.tables.table import Reading
+from ewa_pymc.data.dataset import read_data
 
 CLEAN = """yield,dose,größe,kind
 1.5,0.25,172,a

@@ -117,7 +117,7 @@ def test_a_failed_nuts_run_is_retried_and_then_replaced():
 
 
 def test_ep_says_when_it_has_not_converged(monkeypatch):
-    monkeypatch.setattr("ewa_pymc.approximation.ep._MOST_ITERATIONS", 1)
+    monkeypatch.setattr("ewa_pymc.inference.ep.propagation._MOST_ITERATIONS", 1)
     with pytest.warns(ewa.ConvergenceWarning, match="did not converge"):
         assert not fit().diagnostics.ok
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ewa_pymc as ewa
-from ewa_pymc.inputs.data import read_data
+from ewa_pymc.data.dataset import read_data
 
 ROWS = 24
 SETTINGS = {"lam": 0.05, "temperature": 0.3, "sigma": 0.5, "method": "ep"}

@@ -14,9 +14,9 @@ from sklearn.preprocessing import StandardScaler
 from truth import log_posterior, orthonormal, orthonormal_moments, regression
 
 import ewa_pymc as ewa
-from ewa_pymc.inputs.data import read_data
+from ewa_pymc.data.dataset import read_data
 from ewa_pymc.problem.standardized import standardized
-from ewa_pymc.tuning.cell import HIGH_LEVERAGE, solve_cell
+from ewa_pymc.selection.cell import HIGH_LEVERAGE, solve_cell
 
 LAM, SIGMA = 0.25, 1.0
 EP_ERROR = 0.01  # relative; on two columns EP's moments are good to a few parts in a thousand

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ewa_pymc.law.elementary import exp, expm1, log, log1p
-from ewa_pymc.law.moments import moments
-from ewa_pymc.law.normal_tail import normal_point, signed_tail
-from ewa_pymc.law.quantile import exact_draw, normal_draw, quantile, steep_draw
+from ewa_pymc.inference.distribution.elementary import exp, expm1, log, log1p
+from ewa_pymc.inference.distribution.moments import moments
+from ewa_pymc.inference.distribution.normal_tail import normal_point, signed_tail
+from ewa_pymc.inference.distribution.quantile import exact_draw, normal_draw, quantile, steep_draw
 
 mp.mp.dps = 80
 T_VALUES = [-1e6, -1e3, -30, -6, -1.5, -0.01, 0, 0.3, 2, 7, 40, 1e3, 1e6]

@@ -7,7 +7,7 @@ import pytest
 import scipy.sparse
 
 import ewa_pymc as ewa
-from ewa_pymc.inputs import limits
+from ewa_pymc.data import limits
 
 
 @pytest.fixture

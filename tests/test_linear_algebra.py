@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ewa_pymc.approximation import whitening
-from ewa_pymc.approximation.gaussian import solve_gaussian
-from ewa_pymc.inputs.data import read_data
+from ewa_pymc.data.dataset import read_data
+from ewa_pymc.inference.ep import whitening
+from ewa_pymc.inference.ep.gaussian import solve_gaussian
 from ewa_pymc.problem.standardized import standardized
 
 

@@ -11,8 +11,8 @@ from numba.core import event
 from sklearn.linear_model import Lasso
 
 import ewa_pymc as ewa
-from ewa_pymc.study import cells
-from ewa_pymc.study.robustness import good_range, smoothed, unbroken_range
+from ewa_pymc.api.path import cells
+from ewa_pymc.results.robustness import good_range, smoothed, unbroken_range
 
 X, Y, BETA = ewa.simulate(40, 25, 3, rho=0.4, seed=1)
 LAMS, TEMPERATURES = [0.08, 0.2, 0.5], [0.04, 1.0]
@@ -106,7 +106,7 @@ def test_dask_gives_the_same_and_gets_the_data_once(sampled, monkeypatch):
     ):
         # Whatever carries X to the cluster has to pickle it here.
         monkeypatch.setattr(
-            "ewa_pymc.inputs.data.Data.__getstate__",
+            "ewa_pymc.data.dataset.Data.__getstate__",
             lambda self: sent.append(self.X.shape) or self.__dict__,
             raising=False,
         )

@@ -8,11 +8,11 @@ from sklearn.linear_model import Lasso
 from truth import regression
 
 import ewa_pymc as ewa
-from ewa_pymc.inputs.data import read_data
+from ewa_pymc.data.dataset import read_data
 from ewa_pymc.problem.standardized import standardized
-from ewa_pymc.tuning import pooling
-from ewa_pymc.tuning.background import Mixed
-from ewa_pymc.tuning.cell import solve_cell
+from ewa_pymc.selection import pooling
+from ewa_pymc.selection.background import Mixed
+from ewa_pymc.selection.cell import solve_cell
 
 
 def noisy_measures(n, things, each, noise, seed=0):

@@ -6,8 +6,8 @@ from scipy.stats import norm
 from truth import by_quadrature, orthonormal, orthonormal_moments, regression, with_copies
 
 import ewa_pymc as ewa
+from ewa_pymc.inference.transport import leading
 from ewa_pymc.runtime import threads
-from ewa_pymc.transport import leading
 
 SAMPLERS = ["nuts", "importance"]
 LEAST_ESS = 1500  # for squares and indicators, which NUTS mixes more slowly than means

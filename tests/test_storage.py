@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import ewa_pymc as ewa
-from ewa_pymc.inputs.schema import Schema
+from ewa_pymc.data.schema import Schema
 from ewa_pymc.runtime.atomic import atomic_path
 
 _rng = np.random.default_rng(0)

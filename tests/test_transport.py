@@ -9,16 +9,16 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 from truth import log_posterior, regression, with_copies
 
-from ewa_pymc.inputs.data import read_data
+from ewa_pymc.data.dataset import read_data
+from ewa_pymc.inference.transport.batch import Batch, draw_batch
+from ewa_pymc.inference.transport.build import transport_for_nuts, transport_for_weights
+from ewa_pymc.inference.transport.density import log_density, pull, push
+from ewa_pymc.inference.transport.scan import BUDGET, CENTRE, DELTA, EXACT, NORMAL, STEEP, WALLED
+from ewa_pymc.inference.transport.writer import Writer, write_drawn, write_replayed
 from ewa_pymc.problem.standardized import standardized
 from ewa_pymc.runtime.rounded import IS_FASTER
 from ewa_pymc.runtime.uniform import fill_rows
-from ewa_pymc.transport.batch import Batch, draw_batch
-from ewa_pymc.transport.build import transport_for_nuts, transport_for_weights
-from ewa_pymc.transport.density import log_density, pull, push
-from ewa_pymc.transport.scan import BUDGET, CENTRE, DELTA, EXACT, NORMAL, STEEP, WALLED
-from ewa_pymc.transport.writer import Writer, write_drawn, write_replayed
-from ewa_pymc.tuning.cell import solve_cell
+from ewa_pymc.selection.cell import solve_cell
 
 PROBLEMS = {
     "wide and cold": (*regression(40, 300), 0.4, 1 / 300),
@@ -32,7 +32,7 @@ PROBLEMS = {
 def build(X, y, lam, temperature, for_weights=False):
     cell = solve_cell(standardized(read_data(X, y)), lam, temperature, 1.0)
     builder = transport_for_weights if for_weights else transport_for_nuts
-    with patch("ewa_pymc.transport.build.batch_precision", return_value=np.float64):
+    with patch("ewa_pymc.inference.transport.build.batch_precision", return_value=np.float64):
         transport = builder(cell.approximation)
     return cell.target, transport, transport.arrays
 

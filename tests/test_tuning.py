@@ -11,8 +11,8 @@ from sklearn.preprocessing import StandardScaler
 from truth import regression
 
 import ewa_pymc as ewa
-from ewa_pymc.approximation import ep
-from ewa_pymc.tuning import cell
+from ewa_pymc.inference.ep import propagation as ep
+from ewa_pymc.selection import cell
 
 
 def fit(X, y, *settings, **named):

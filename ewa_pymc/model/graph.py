@@ -6,10 +6,10 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from ewa_pymc.inference.transport.layout import Transport
 from ewa_pymc.model.offset import project
 from ewa_pymc.model.op import transported
 from ewa_pymc.problem.target import Target
-from ewa_pymc.transport.layout import Transport
 
 
 def _criterion(target: Target, beta: Any, response: Any, outside_rss: Any) -> Any:

@@ -15,10 +15,10 @@ import pytensor.tensor as pt
 from pymc.blocking import DictToArrayBijection, RaveledVars
 from scipy.optimize import minimize
 
-from ewa_pymc.approximation.lasso import lasso
+from ewa_pymc.inference.lasso import lasso
 from ewa_pymc.problem.standardized import Problem
 from ewa_pymc.problem.target import Target
-from ewa_pymc.runtime.jit import Array
+from ewa_pymc.runtime.types import Array
 
 
 def project(problem: Problem, values: Any) -> tuple[Any, Any]:

@@ -10,9 +10,9 @@ from pytensor.gradient import DisconnectedType, grad_undefined
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 
+from ewa_pymc.inference.transport.density import pull, push
+from ewa_pymc.inference.transport.layout import Transport
 from ewa_pymc.model.opaque import opaque
-from ewa_pymc.transport.density import pull, push
-from ewa_pymc.transport.layout import Transport
 
 
 class Push(Op):

@@ -8,9 +8,9 @@ import numpy as np
 import scipy.linalg
 from scipy.linalg import blas, lapack
 
-from ewa_pymc.inputs.data import Data
-from ewa_pymc.runtime.jit import Array
+from ewa_pymc.data.dataset import Data
 from ewa_pymc.runtime.threads import blas_threads_for
+from ewa_pymc.runtime.types import Array
 
 # A column whose spread is below this share of its size varies by rounding alone.
 _ROUNDING = 4 * np.finfo(float).eps

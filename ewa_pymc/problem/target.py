@@ -3,8 +3,11 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+
+from ewa_pymc.losses.least_squares import LeastSquares
 from ewa_pymc.problem.standardized import Problem
-from ewa_pymc.runtime.jit import Array
+from ewa_pymc.runtime.types import Array
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,11 @@ class Target:
     @property
     def b(self) -> Array:
         return self.problem.factors * (self.lam * self.problem.n / self.unit)
+
+    @property
+    def least_squares(self) -> LeastSquares:
+        columns = self.problem.columns
+        return LeastSquares(columns, self.y, self.b, np.full(len(columns), self.problem.n))
 
     @property
     def prior_scales(self) -> Array:

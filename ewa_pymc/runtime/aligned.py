@@ -4,7 +4,7 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import DTypeLike
 
-from ewa_pymc.runtime.jit import Array
+from ewa_pymc.runtime.types import Array
 
 _LINE = 64  # bytes
 

@@ -4,11 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
-from numpy.typing import NDArray
 
 from ewa_pymc.runtime.precision import FollowsFirstArgument
 
-type Array = NDArray[Any]
 type Kernel = Callable[..., Any]
 
 # No reassociation and no assumption of finite values: the tail formulas rely on their order of

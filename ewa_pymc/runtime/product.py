@@ -1,7 +1,8 @@
 """BLAS's matrix products, added in place and on slices. numba's `np.dot` can do neither."""
 
 from ewa_pymc.runtime.blas import AS_IS, TRANSPOSED, call_blas
-from ewa_pymc.runtime.jit import Array, kernel
+from ewa_pymc.runtime.jit import kernel
+from ewa_pymc.runtime.types import Array
 
 # Up to this many multiplications, OpenBLAS's AVX-512 kernels skip copying the factors.
 _SMALL = 10**6

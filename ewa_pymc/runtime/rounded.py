@@ -17,7 +17,8 @@ from numba.extending import intrinsic
 
 from ewa_pymc.runtime.aligned import aligned_empty
 from ewa_pymc.runtime.borrow import borrowed
-from ewa_pymc.runtime.jit import Array, inlined, kernel
+from ewa_pymc.runtime.jit import inlined, kernel
+from ewa_pymc.runtime.types import Array
 
 DEPTH = 128  # rows of a and b in one product
 _FEATURES = registry.cpu_target.target_context.codegen().magic_tuple()[2].split(",")

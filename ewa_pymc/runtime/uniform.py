@@ -8,7 +8,8 @@ than all else that a leading coordinate needs but its matrix product.
 import numpy as np
 
 from ewa_pymc.runtime.aligned import aligned_empty
-from ewa_pymc.runtime.jit import Array, inlined, kernel
+from ewa_pymc.runtime.jit import inlined, kernel
+from ewa_pymc.runtime.types import Array
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _ROW = np.uint64(0x9E3779B1)  # pairs: more than are ever drawn, and odd, so that all bits move

@@ -1,0 +1,1 @@
+"""`compare`: the aggregate beside its rivals."""

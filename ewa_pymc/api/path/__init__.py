@@ -1,0 +1,1 @@
+"""`path`: the aggregate over a grid of λ and T."""

@@ -1,0 +1,1 @@
+"""The command's files: text, workbooks and Parquet."""

@@ -1,0 +1,137 @@
+"""A data file as a table whose columns are found by name, and whose rows keep their numbers."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+
+import pandas as pd
+
+from ewa_pymc.cli.tables.cells import Cells, matches, read_sheet, read_text
+from ewa_pymc.cli.tables.layout import find_layout
+from ewa_pymc.cli.tables.numbers import typed_frame
+from ewa_pymc.data.checks import listed
+
+_PARQUET = (".parquet", ".pq")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the user said about a file. Whatever is left open is found from the file itself."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    sheet: str | None = None
+    missing: Sequence[str] = ()
+
+    def refuse(self, kind: str, *options: str) -> None:
+        """Refuse `options`, which mean nothing for this kind of file."""
+        if given := [option for option in options if getattr(self, option)]:
+            raise ValueError(f"--{given[0]} has no effect on {kind}.")
+
+
+@dataclass(frozen=True)
+class Table:
+    """A file's columns. `rows` numbers its rows as a spreadsheet would; `notes` is for the user."""
+
+    path: Path
+    names: list[str]
+    rows: pd.Index
+    notes: list[str]
+    source: Cells | pd.DataFrame
+    reading: Reading
+    index_names: Sequence[str] = ()  # columns that the file itself declares to be row labels
+
+    def find(self, wanted: Sequence[str]) -> list[int]:
+        """The place of each name. Letter case counts only where it tells two columns apart."""
+        alike = defaultdict(list)
+        for place, name in enumerate(self.names):
+            alike[name.casefold()].append(place)
+        found, absent = [], []
+        for name in map(str.strip, wanted):
+            places = alike.get(name.casefold(), [])
+            places = [place for place in places if self.names[place] == name] or places
+            if len(places) > 1:
+                which = [f"{self.names[place]!r} (column {place + 1})" for place in places]
+                raise ValueError(
+                    f"{self.path} has more than one column named {name!r}: {listed(which, str)}. "
+                    "Rename them."
+                )
+            found += places
+            absent += [] if places else [name]
+        if absent:
+            raise ValueError(f"{self.path} has no column {listed(absent)}. {self._hint(absent[0])}")
+        return found
+
+    def _hint(self, absent: str) -> str:
+        if len(self.names) == 1 and len(self.names[0].split()) > 1:
+            return "It was read as one column. If it has more, pass --separator."
+        close = get_close_matches(absent, self.names, n=1, cutoff=0.75)
+        return f"It has {listed(self.names)}." + (f" Did you mean {close[0]!r}?" if close else "")
+
+    def text(self, places: Sequence[int]) -> pd.DataFrame:
+        """These columns as the file has them."""
+        if isinstance(self.source, pd.DataFrame):
+            return self.source.iloc[:, list(places)]
+        cells = self.source.block(self.rows.to_numpy() - 1, places).to_numpy(zero_copy_only=False)
+        names = [self.names[place] for place in places]
+        return pd.DataFrame(cells.reshape(-1, len(self.rows)).T, self.rows, names, dtype=object)
+
+    def values(self, places: Sequence[int], as_text: Collection[int] = ()) -> pd.DataFrame:
+        """These columns with their numbers read, except in those to keep `as_text`."""
+        if isinstance(self.source, pd.DataFrame):
+            return self.text(places)
+        frame, notes = typed_frame(
+            self.source.block(self.rows.to_numpy() - 1, places),
+            [self.names[place] for place in places],
+            self.rows,
+            as_text={self.names[place] for place in as_text},
+            missing=self.reading.missing,
+            decimal=self.reading.decimal,
+            commas_separate=self.source.separator in (",", None),
+        )
+        self.notes.extend(notes)
+        return frame
+
+    def is_blank(self, place: int) -> bool:
+        """Whether a column has neither name nor values, as after a separator at each line's end."""
+        if self.names[place] or isinstance(self.source, pd.DataFrame):
+            return False
+        return bool(matches(self.source.block(self.rows.to_numpy() - 1, [place]), "").all())
+
+
+def _read_parquet(path: Path, reading: Reading) -> Table:
+    import pyarrow as pa
+    from pyarrow.parquet import ParquetFile
+
+    try:
+        with ParquetFile(path) as file:
+            stored = file.read()
+    except pa.ArrowInvalid as error:
+        raise ValueError(f"{path} cannot be read as Parquet: {error}") from error
+    names, rows = [name.strip() for name in stored.column_names], pd.RangeIndex(1, len(stored) + 1)
+    frame = stored.to_pandas(ignore_metadata=True).set_axis(names, axis=1).set_axis(rows)
+    index = (stored.schema.pandas_metadata or {}).get("index_columns", [])
+    return Table(path, names, rows, [], frame, reading, [name for name in index if name in names])
+
+
+def read_table(path: Path, expected: Sequence[str], reading: Reading) -> Table:
+    """Read a file by its suffix. The `expected` names tell the header from a title above it."""
+    if not path.exists() or path.is_dir():
+        raise FileNotFoundError(f"There is no file {path}.")
+    expected = [name.strip() for name in expected]
+    if path.suffix.lower() in _PARQUET:
+        reading.refuse("a Parquet file", "separator", "decimal", "sheet", "missing")
+        return _read_parquet(path, reading)
+    if path.suffix.lower() in _WORKBOOKS:
+        reading.refuse("a workbook", "separator", "decimal")
+        cells, notes = read_sheet(path, reading.sheet, expected)
+    else:
+        reading.refuse("a text file", "sheet")
+        cells, notes = read_text(path, reading.separator)
+    names, header, rows = find_layout(cells, expected)
+    if any(any(cells.row(row)) for row in range(header)):
+        notes.append(f"Row {header + 1} was read as the header, and the rows above it skipped.")
+    return Table(path, names, pd.Index(rows + 1), notes, cells, reading)

@@ -1,0 +1,1 @@
+"""From a posterior to its mode, its moments and its draws."""

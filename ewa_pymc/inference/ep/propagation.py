@@ -1,0 +1,115 @@
+"""Expectation propagation: a Gaussian site for each Laplace factor, all updated at once."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ewa_pymc.inference.distribution.moments import moments
+from ewa_pymc.inference.ep.gaussian import LEAST_CAVITY, Gaussian, solve_gaussian, solve_mean
+from ewa_pymc.losses.least_squares import LeastSquares
+from ewa_pymc.runtime.jit import kernel
+from ewa_pymc.runtime.threads import serial_blas
+from ewa_pymc.runtime.types import Array
+
+TOLERANCE = 1e-4
+_MOST_ITERATIONS = 200
+_LEAST_STEP = 0.05
+_NEAR = 3.0  # a mismatch from which the means alone can safely take a step
+_LEAST_SITE = 1e-9  # of the cavity precision
+
+
+@dataclass(frozen=True)
+class Approximation:
+    """EP's answer. Coordinate j's marginal is the law (a_j, m_j, b_j)."""
+
+    problem: LeastSquares
+    gaussian: Gaussian
+    site_precision: Array
+    a: Array
+    m: Array
+    mean: Array
+    variance: Array
+    prob_positive: Array
+    mismatch: Array  # between each marginal and the Gaussian, in sds
+    iterations: int
+    converged: bool
+
+
+@kernel
+def _move_sites(
+    sites: Array, step: float, a: Array, b: Array, norms: Array, marginals: tuple[Array, ...]
+) -> None:
+    """Towards the (π, ν) that give each cavity its moments. The law has a·mean − m = −b·E[sign]."""
+    mean, variance, positive = marginals
+    for j in range(a.size):
+        precision = max(1 / variance[j] - a[j], _LEAST_SITE * a[j], LEAST_CAVITY * norms[j])
+        shift = precision * mean[j] - b[j] * (2 * positive[j] - 1)
+        sites[0, j] += step * (precision - sites[0, j])
+        sites[1, j] += step * (shift - sites[1, j])
+
+
+@kernel
+def _mismatch(gaussian: Gaussian, precision: Array, mean: Array, variance: Array) -> Array:
+    mismatch = np.empty(mean.size)
+    for j in range(mean.size):
+        ratio = np.sqrt(variance[j] * (gaussian.cavity_precision[j] + precision[j]))
+        gap = abs(mean[j] - gaussian.mean[j]) / np.sqrt(variance[j])
+        mismatch[j] = np.maximum(gap, abs(ratio - 1))
+    return mismatch
+
+
+@kernel
+def _matched_m(columns: Array, gaussian: Gaussian, precision: Array, mean: Array) -> Array:
+    """The cavities' m once each ν has moved to match `mean`, with the precisions held."""
+    a, shift, m = gaussian.cavity_precision, np.empty(mean.size), np.empty(mean.size)
+    for j in range(mean.size):
+        shift[j] = (a[j] + precision[j]) * (mean[j] - gaussian.mean[j])
+    moved, scores = solve_mean(columns, gaussian.factors, np.zeros(columns.shape[1]), shift)
+    for j in range(mean.size):
+        m[j] = gaussian.scores[j] + scores[j] + a[j] * (gaussian.mean[j] + moved[j])
+    return m
+
+
+def cavities_at(problem: LeastSquares, mode: Array) -> tuple[Array, Array]:
+    """The (a, m) of each coordinate when the others are held at the mode: where EP starts."""
+    columns, y, _, norms = problem
+    return norms, columns @ (y - mode @ columns) + norms * mode
+
+
+def expectation_propagation(
+    problem: LeastSquares, cavities: tuple[Array, Array], tolerance: float = TOLERANCE
+) -> Approximation:
+    """Run EP from each coordinate's cavity (a, m): those at the mode, or of a nearby answer."""
+    columns, y, b, norms = problem
+    with serial_blas():
+        a, m = cavities
+        marginals, sites = moments(a, m, b), np.zeros((2, len(columns)))
+        step, previous, iterations = 1.0, np.inf, 0
+        while True:
+            iterations += 1
+            _move_sites(sites, step, a, b, norms, marginals)
+            gaussian = solve_gaussian(columns, norms, y, sites[0], sites[1])
+            a = gaussian.cavity_precision
+            m = gaussian.scores + a * gaussian.mean
+            mean, variance, positive = marginals = moments(a, m, b)
+            mismatch = _mismatch(gaussian, sites[0], mean, variance)
+            error = mismatch.max()
+            if error < tolerance or iterations == _MOST_ITERATIONS:
+                break
+            step = max(step / 2, _LEAST_STEP) if error > previous else min(step * 1.3, 1.0)
+            previous = error
+            if error < _NEAR and step == 1:  # far cheaper than the iteration that it saves
+                marginals = moments(a, _matched_m(columns, gaussian, sites[0], mean), b)
+    return Approximation(
+        problem=problem,
+        gaussian=gaussian,
+        site_precision=sites[0],
+        a=a,
+        m=m,
+        mean=mean,
+        variance=variance,
+        prob_positive=positive,
+        mismatch=mismatch,
+        iterations=iterations,
+        converged=bool(error < tolerance),
+    )

@@ -1,0 +1,72 @@
+"""The transported density as a nutpie model made of C callbacks, which are cached on disk.
+
+Python callbacks would make the chains queue for the GIL at every gradient.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+from numba import carray, float64, int64, types, uint64
+from nutpie.compile_pymc import CompiledPyMCModel
+
+from ewa_pymc.inference.transport.density import log_density
+from ewa_pymc.inference.transport.layout import Transport
+from ewa_pymc.inference.transport.scan import LAW_ROWS, PANEL
+
+_DOUBLES, _ADDRESSES = types.CPointer(float64), types.CPointer(types.voidptr)
+_DIVERGED = 4  # nutpie takes a positive status for a divergence, and a negative one for a crash
+
+
+@numba.cfunc(int64(uint64, _DOUBLES, _DOUBLES, _DOUBLES, _ADDRESSES), cache=True)
+def _logp(size: int, z: Any, gradient: Any, value: Any, at: Any) -> int:
+    """`at` holds the addresses of the arrays that `native_model` lists."""
+    leading, all_rows, steps, rows = carray(at[0], 4, np.int64)
+    value[0], found = log_density(
+        carray(z, size),
+        carray(at[1], steps + leading, np.int64),
+        carray(at[2], steps + leading, np.float64),
+        carray(at[3], (leading, all_rows), np.float64),
+        carray(at[4], (steps, rows), np.float64),
+        carray(at[5], (steps, rows), np.float64),
+        carray(at[6], (steps, PANEL), np.float64),
+        carray(at[7], (LAW_ROWS, steps + leading), np.float64),
+        carray(at[8], steps, np.int64),
+        carray(at[9], steps, np.int64),
+        carray(at[10], -(-steps // PANEL), np.int64),
+    )
+    finite = np.isfinite(value[0])
+    for j in range(size):
+        gradient[j] = found[j]
+        finite &= np.isfinite(found[j])
+    return 0 if finite else _DIVERGED
+
+
+@numba.cfunc(int64(uint64, uint64, _DOUBLES, _DOUBLES, _ADDRESSES), cache=True)
+def _record(size: int, _size: int, z: Any, out: Any, _at: Any) -> int:
+    for j in range(size):
+        out[j] = z[j]
+    return 0
+
+
+def native_model(transport: Transport, names: list[str]) -> CompiledPyMCModel:
+    """A model of `z`, with a coordinate for each name."""
+    scan, size = transport.scan, len(names)
+    listed = (np.array([*scan.leading.shape, *scan.x.shape]), *transport.arrays)
+    arrays = [np.ascontiguousarray(a, np.int64 if a.dtype.kind == "i" else float) for a in listed]
+    return CompiledPyMCModel(
+        dims={"z": ("coordinate",)},
+        compiled_logp_func=_logp,
+        compiled_expand_func=_record,
+        initial_point_func=lambda seed: np.random.default_rng(seed).uniform(-1, 1, size),
+        shared_data={str(k): array for k, array in enumerate(arrays)},  # keeps them alive
+        shared_var_keys={},
+        user_data=np.array([array.ctypes.data for array in arrays], np.uintp),
+        n_expanded=size,
+        shape_info=(["z"], None, [(size,)]),
+        logp_func=None,
+        expand_func=None,
+        _n_dim=size,
+        _shapes={"z": (size,)},
+        _coords={"coordinate": names},
+    )

@@ -1,0 +1,130 @@
+"""Set apart the *leading* coordinates, which are drawn first, independently, from Laplace laws.
+
+When cold, that is nearly all of them. Each costs one log and its share of one matrix product. The
+scan is left with the few others, and needs only the rows that they span.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import get_lapack_funcs
+
+from ewa_pymc.inference.ep.propagation import Approximation
+from ewa_pymc.runtime.jit import kernel
+from ewa_pymc.runtime.threads import blas_threads_for
+from ewa_pymc.runtime.types import Array
+from ewa_pymc.runtime.uniform import fill_rows
+
+# The t from which a Laplace law is close enough to leave the mean about 0.1 of its plain error.
+_STEEP_FROM = 6.0
+_PROBES = 32
+_STEP_COST = 4.0  # in leading coordinates
+_SHARES = (1, 0.75, 0.5, 0.25, 0.125)  # of the candidates
+_WIDE = 3.0  # narrowest conditional sds, from which a coordinate could form a cliff
+
+
+class Leading(NamedTuple):
+    """θ[coefficient] = scale·u, where u has the Laplace law that is `negative` below zero."""
+
+    coefficient: Array
+    scale: Array
+    x: Array  # each column times its scale, in the rows of the split
+    negative: Array
+    curvature: Array  # EP's a, in the units of u
+    centre: Array
+    rate_plus: Array
+    rate_minus: Array
+
+    @property
+    def sd(self) -> Array:
+        return np.sqrt(self.negative**2 + (1 - self.negative) ** 2)
+
+
+class Split(NamedTuple):
+    """The rows are rotated so that the `rest` of the coordinates need only the first few."""
+
+    leading: Leading
+    rest: Array
+    columns: Array  # of the rest
+
+
+def keeps_sign(approximation: Approximation) -> Array:
+    """Where the penalty holds a coordinate on one side of zero."""
+    return (abs(approximation.prob_positive - 0.5) > 0.4) & (approximation.problem.b > 0)
+
+
+@kernel
+def _scaled_rows(matrix: Array, chosen: Array, scale: Array, out: Array) -> None:
+    for k in range(len(out)):
+        row = matrix[chosen[k]]
+        for i in range(row.size):
+            out[k, i] = scale[k] * row[i]
+
+
+def _candidates(ep: Approximation, dtype: type) -> Leading:
+    """The coordinates with steep marginals, firmest first. The scan always gets one."""
+    problem = ep.problem
+    steep = ep.problem.b - abs(ep.m) > _STEEP_FROM * np.sqrt(ep.a)
+    steep &= ~(keeps_sign(ep) & (ep.variance * problem.norms > _WIDE**2))  # these may need a wall
+    order = np.argsort(-ep.site_precision, kind="stable")[:-1]
+    chosen = order[steep[order]]
+    a, m, b = ep.a[chosen], ep.m[chosen], ep.problem.b[chosen]
+    heavy, light = (2 / (rate + np.sqrt(rate**2 + 4 * a)) for rate in (b - abs(m), b + abs(m)))
+    scale = np.copysign(heavy + light, m)
+    x: Array = np.empty((len(chosen), problem.columns.shape[1]), dtype)
+    _scaled_rows(problem.columns, chosen, scale, x)
+    penalty, score = b * abs(scale), ep.gaussian.scores[chosen] * scale
+    centre = ep.gaussian.mean[chosen] / scale
+    laws = light / abs(scale), a * scale**2, centre, penalty - score, penalty + score
+    return Leading(chosen, scale, x, *laws)
+
+
+def _worth_leading(ep: Approximation, candidates: Leading, price: float) -> int:
+    """How many of the candidates to lead with, for the most effective draws a second.
+
+    They ignore the data's pull, and so leave a residual r and the weight exp(−rᵀRr/2), with R the
+    residual maker. Its log has half the variance of r′ᵀRr for an independent r′, which a few probes
+    estimate from every pair.
+    """
+    x, factors = candidates.x, ep.gaussian.factors
+    if not len(x) or price == np.inf:
+        return 0
+    probes = np.empty((len(x), _PROBES), x.dtype)
+    fill_rows(np.uint64(0), np.arange(len(x)), 0, probes)
+    probes *= (np.sqrt(12) * candidates.sd).astype(x.dtype)[:, None]
+
+    def variance(count: int) -> float:
+        whitened = (probes[:count].T @ x[:count]) @ factors.upper
+        loose = whitened @ factors.loose_basis
+        products = whitened @ whitened.T - loose @ loose.T
+        np.fill_diagonal(products, 0)
+        return float(np.vdot(products, products)) / (2 * _PROBES * (_PROBES - 1))
+
+    best, least = 0, 0.0
+    for count in (int(share * len(x)) for share in _SHARES):
+        log_time = np.log1p((1 / _STEP_COST - 1) * count / len(ep.a))
+        if log_time < least and (loss := log_time + price * variance(count)) < least:
+            best, least = count, loss
+    return best
+
+
+def split(approximation: Approximation, price: float, dtype: type) -> Split:
+    """`price` is the log of the efficiency lost to a unit of variance in the log weight."""
+    leading = _candidates(approximation, dtype)
+    count = _worth_leading(approximation, leading, price)
+    leading = Leading(*(values[:count] for values in leading))
+    columns = approximation.problem.columns
+    rest = np.delete(np.arange(len(columns)), leading.coefficient)
+    if not count or len(rest) >= columns.shape[1]:
+        return Split(leading, rest, columns[rest])
+
+    # The scan's last steps are the loosest when cold. In this order, they need the fewest rows.
+    rest = rest[np.argsort(approximation.site_precision[rest], kind="stable")]
+    with blas_threads_for(leading.x.size * len(rest)):
+        geqrt, gemqrt = (
+            get_lapack_funcs("geqrt", [columns]),
+            get_lapack_funcs("gemqrt", [leading.x]),
+        )
+        reflectors, blocks, _ = geqrt(min(len(rest), 32), columns[rest].T, overwrite_a=True)
+        rotated = gemqrt(reflectors, blocks, leading.x.T, trans="T", overwrite_c=True)[0]
+    return Split(leading._replace(x=rotated.T), rest, np.tril(reflectors[: len(rest)].T))

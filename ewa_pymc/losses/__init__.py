@@ -1,0 +1,1 @@
+"""One file for each family of response: its loss, and the least-squares problem that mimics it."""

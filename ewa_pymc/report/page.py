@@ -1,0 +1,110 @@
+"""A fit as one self-contained HTML page, and as a fragment for notebooks."""
+
+import math
+from dataclasses import replace
+from functools import cache
+from importlib.metadata import version
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from ewa_pymc.data.schema import Schema
+from ewa_pymc.report.tables import coefficient_table
+from ewa_pymc.results.fit import Fit
+from ewa_pymc.runtime.atomic import atomic_path
+from ewa_pymc.runtime.threads import serial_blas
+
+_SHOWN = 20
+_MOST_LISTED = 5000  # a browser slows down beyond this many rows
+_IN_NOTEBOOK = 10
+_GOOD_WITHIN = 0.1
+
+
+def _number(value: float, digits: int = 3) -> str:
+    if not math.isfinite(value):
+        return "n/a" if math.isnan(value) else "∞" if value > 0 else "−∞"
+    text = f"{value + 0.0:.{digits}g}"
+    if "e+" in text and abs(value) < 1e7:
+        text = f"{value:,.0f}"
+    return text.replace("-", "−")
+
+
+@cache
+def _templates() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("ewa_pymc.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["number"] = _number
+    return environment
+
+
+def _rows(fit: Fit, top: int) -> list[dict[str, Any]]:
+    table = coefficient_table(fit, top)
+    table["on_doubling"] = table["sensitivity"] * math.log(2)
+    return table.reset_index(names="feature").to_dict("records")
+
+
+def _prediction_margin(fit: Fit) -> float | None:
+    """Half the 90% prediction interval, which is the same for any row; None if infinite."""
+    of_arrays = replace(fit, schema=Schema(fit.features))
+    lower, upper = of_arrays.predict_interval(np.zeros((1, len(fit.coef))), 0.9)[0]
+    return (upper - lower) / 2 if np.isfinite(upper) else None
+
+
+def _robustness(fit: Fit, rows: list[dict[str, Any]]) -> dict[str, Any]:
+    """The range of λ that predicts about as well as the best, and the signs that λ could undo."""
+    from ewa_pymc.report.figures import risk_picture
+    from ewa_pymc.results.robustness import good_range
+
+    # Only where the Lasso selects: the rest lie near zero at any λ.
+    selected = [row for row in rows if row["lasso"]]
+    found = {
+        "selected": len(selected),
+        "fragile": [
+            row["feature"] for row in selected if abs(row["on_doubling"]) >= abs(row["coef"])
+        ],
+        "within": _GOOD_WITHIN,
+        "good": None,
+    }
+    lams, risks, _ = fit.risk_curve[::-1].T
+    if np.isfinite(risks).sum() > 1:
+        good = good_range(lams, risks, (1 + _GOOD_WITHIN) * np.nanmin(risks))
+        found |= {"good": good, "picture": risk_picture(fit)}
+    return found
+
+
+@serial_blas()
+def write_report(fit: Fit, path: str | PathLike[str]) -> None:
+    """Write the page. It loads nothing from elsewhere, and runs no script."""
+    from ewa_pymc.report.figures import coefficients_picture, draws_picture
+
+    with atomic_path(path) as temporary:
+        rows = _rows(fit, _MOST_LISTED)
+        page = (
+            _templates()
+            .get_template("report.html.jinja")
+            .render(
+                fit=fit,
+                rows=rows[:_SHOWN],
+                more_rows=rows[_SHOWN:],
+                lasso_size=np.count_nonzero(fit.lasso),
+                margin=_prediction_margin(fit),
+                robustness=_robustness(fit, rows[:_SHOWN]),
+                coefficients=coefficients_picture(fit),
+                draws=draws_picture(fit),
+                version=version("ewa-pymc"),
+            )
+        )
+        temporary.write_text(page, encoding="utf-8")
+
+
+def fit_html(fit: Fit) -> str:
+    """The verdict, the settings and the largest coefficients, in the notebook's own style."""
+    template = _templates().get_template("notebook.html.jinja")
+    return template.render(fit=fit, rows=_rows(fit, _IN_NOTEBOOK))

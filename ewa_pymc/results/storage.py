@@ -1,0 +1,140 @@
+"""The saved format: one netCDF file of arrays and JSON, with ArviZ's groups at its top level."""
+
+import json
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import fields, is_dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+import xarray as xr
+
+from ewa_pymc.results.fit import Fit
+from ewa_pymc.runtime.atomic import atomic_path
+
+FORMAT_VERSION = 1
+_VERSION, _KIND = "ewa_format_version", "ewa_kind"  # attributes of the root
+_GROUP = "ewa_fit"
+_FIELDS = "fields"  # the group's attribute for whatever is not an array
+_AS_JSON = "ewa_json"  # a group's attributes that netCDF has no type for
+
+
+def _to_plain(value: Any) -> Any:
+    """What `json` needs for the types that it does not know."""
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, Mapping):
+        return dict(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    raise TypeError(f"A {type(value).__name__} cannot be saved.")
+
+
+def _to_json(value: Any) -> str:
+    return json.dumps(value, default=_to_plain)
+
+
+def _from_plain(value: Any, annotation: Any = None) -> Any:
+    if isinstance(annotation, type) and is_dataclass(annotation):
+        types = {field.name: field.type for field in fields(annotation)}
+        return annotation(**{name: _from_plain(item, types[name]) for name, item in value.items()})
+    return tuple(map(_from_plain, value)) if isinstance(value, list) else value
+
+
+def _storable(attrs: Mapping[Any, Any]) -> dict[str, Any]:
+    """Samplers and users leave None, booleans and dictionaries among the attributes."""
+    native = {
+        name: value
+        for name, value in attrs.items()
+        if isinstance(value, str) or (np.isscalar(value) and np.asarray(value).dtype.kind in "if")
+    }
+    others = {name: value for name, value in attrs.items() if name not in native}
+    return native | ({_AS_JSON: _to_json(others)} if others else {})
+
+
+def _write(groups: Mapping[str, xr.Dataset], path: str | PathLike[str], kind: str) -> None:
+    tree = xr.DataTree.from_dict({name: group.drop_encoding() for name, group in groups.items()})
+    checksums = {}
+    for node in tree.subtree:
+        node.attrs = _storable(node.attrs)
+        checksums[node.path] = {
+            name: {"fletcher32": True}
+            for name, values in node.data_vars.items()
+            if values.dtype.kind == "f" and values.ndim and values.size
+        }
+    tree.attrs |= {_VERSION: FORMAT_VERSION, _KIND: kind}
+    # On another thread, since a Ctrl-C that lands in one of h5py's finalisers is lost.
+    with atomic_path(path) as temporary, ThreadPoolExecutor(1) as writer:
+        writer.submit(tree.to_netcdf, temporary, engine="h5netcdf", encoding=checksums).result()
+
+
+def save_dataset(dataset: xr.Dataset, path: str | PathLike[str], kind: str) -> None:
+    """Write `dataset` as the file's root, so that ``xarray.open_dataset`` reads it."""
+    _write({"/": xr.Dataset(dataset.data_vars, dataset.coords, dataset.attrs)}, path, kind)
+
+
+def _dimensions(name: str, shape: tuple[int, ...], features: int) -> list[str]:
+    return ["feature"] if shape == (features,) else [f"{name}_dim_{k}" for k in range(len(shape))]
+
+
+def save_fit(fit: Fit, path: str | PathLike[str]) -> None:
+    """Write every field of `fit`: `idata`'s groups as they are, and the rest in one more group."""
+    values = {name: value for name, value in _to_plain(fit).items() if name != "idata"}
+    arrays = {
+        name: (_dimensions(name, value.shape, len(fit.features)), value)
+        for name, value in values.items()
+        if isinstance(value, np.ndarray)
+    }
+    others = {name: value for name, value in values.items() if name not in arrays}
+    group = xr.Dataset(arrays, {"feature": list(fit.features)}, {_FIELDS: _to_json(others)})
+    _write(({} if fit.idata is None else fit.idata.to_dict()) | {f"/{_GROUP}": group}, path, "fit")
+
+
+@contextmanager
+def blaming_file(path: str | PathLike[str]) -> Iterator[None]:
+    """Turn the many errors that a damaged file causes into one that names it."""
+    try:
+        yield
+    except PermissionError:
+        raise
+    except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is damaged or incomplete, and cannot be read: {error}") from error
+
+
+def read_tree(path: str | PathLike[str]) -> tuple[str, xr.DataTree]:
+    """A saved file's kind and contents. The file is closed afterwards."""
+    file = Path(path).expanduser()
+    if not file.is_file():
+        raise FileNotFoundError(f"There is no file {path}.")
+    # The header first: a foreign file may be huge, and a newer one may be laid out differently.
+    version = kind = None
+    with blaming_file(path):
+        if h5py.is_hdf5(file):
+            with h5py.File(file) as root:
+                if _VERSION in root.attrs:
+                    version, kind = int(np.ravel(root.attrs[_VERSION])[0]), root.attrs[_KIND]
+    if version is None:
+        raise ValueError(f"{path} is not a fit or a study saved by ewa-pymc.")
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has format version {version}, which is newer than the {FORMAT_VERSION} that "
+            "this ewa-pymc reads. Upgrade ewa-pymc."
+        )
+    with blaming_file(path):
+        tree = xr.load_datatree(file, engine="h5netcdf")
+        del tree.attrs[_VERSION], tree.attrs[_KIND]
+        for node in tree.subtree:
+            node.attrs.update(json.loads(node.attrs.pop(_AS_JSON, "{}")))
+    return str(kind), tree
+
+
+def fit_from_tree(tree: xr.DataTree) -> Fit:
+    """The inverse of `save_fit`."""
+    group, idata = tree[_GROUP], tree.drop_nodes(_GROUP)
+    values = json.loads(group.attrs[_FIELDS])
+    values |= {name: array.to_numpy() for name, array in group.data_vars.items()}
+    return _from_plain(values | {"idata": idata if idata.children else None}, Fit)
