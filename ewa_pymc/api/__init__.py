@@ -1,1 +1,1 @@
-"""The public steps from data to a fit, and the fit itself."""
+"""The public functions and estimators."""

@@ -9,25 +9,27 @@ import scipy.linalg
 
 from ewa_pymc.data import checks
 from ewa_pymc.data.dataset import read_data
-from ewa_pymc.inference.diagnostics.judge import judge_approximation
-from ewa_pymc.inference.diagnostics.verdict import Diagnostics, warn_unless_ok
+from ewa_pymc.inference.diagnostics.verdict import warn_of_unconverged
+from ewa_pymc.inference.posterior import Posterior
 from ewa_pymc.inference.samplers.draws import plan_run
-from ewa_pymc.problem.standardized import Problem, standardized
-from ewa_pymc.problem.target import Target
+from ewa_pymc.inference.solution import solve
+from ewa_pymc.losses.families import FamilyError
+from ewa_pymc.losses.gaussian import Gaussian
+from ewa_pymc.losses.regression import Regression, regression_of
+from ewa_pymc.results.moments import theory
 from ewa_pymc.runtime.jobs import check_n_jobs, workers
 from ewa_pymc.runtime.threads import serial_blas
 from ewa_pymc.runtime.types import Array
-from ewa_pymc.selection.cell import solve_cell
 from ewa_pymc.selection.theory import theory_lam as theory_lam
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def _least_eigenvalue(problem: Problem) -> float:
+def _least_eigenvalue(regression: Regression) -> float:
     """Of XᵀX/n. By Cauchy-Schwarz, no compatibility constant is smaller."""
-    columns = problem.columns
-    least = scipy.linalg.svdvals(columns)[-1] ** 2 / problem.n
+    columns = regression.design.columns
+    least = scipy.linalg.svdvals(columns)[-1] ** 2 / regression.n
     if len(columns) > columns.shape[1] or least < 1e-12:
         raise ValueError(
             "kappa is needed: X's columns are linearly dependent, so the least eigenvalue of "
@@ -36,27 +38,22 @@ def _least_eigenvalue(problem: Problem) -> float:
     return float(least)
 
 
-def _approximation_error(problem: Problem, truth: Array, sparsity: int) -> float:
+def _approximation_error(regression: Regression, truth: Array, sparsity: int) -> float:
     """‖X(β* − β)‖²/n for the best β on β*'s `sparsity` largest coordinates."""
     if sparsity >= np.count_nonzero(truth):
         return 0.0
-    basis = np.linalg.qr(problem.columns[np.argsort(-abs(truth))[:sparsity]].T)[0]
-    miss = problem.response - basis @ (problem.response @ basis)
-    return float(miss @ miss / problem.n)
+    basis = np.linalg.qr(regression.design.columns[np.argsort(-abs(truth))[:sparsity]].T)[0]
+    miss = regression.loss.y - basis @ (regression.loss.y @ basis)
+    return float(miss @ miss / regression.n)
 
 
-def _losses(noiseless: Target, seed: int) -> tuple[float, float, float, bool]:
+def _losses(noiseless: Posterior, seed: int) -> tuple[float, float, float, bool]:
     """With fresh noise: the Lasso's loss, the aggregate's, H, and whether EP converged."""
-    problem, signal = noiseless.problem, noiseless.problem.response
-    # Gaussian noise is the same in any orthonormal basis, so compressed rows can take it as it is.
-    noise = noiseless.sigma * np.random.default_rng(seed).standard_normal(len(signal))
-    noisy = replace(problem, response=signal + noise)
-    cell = solve_cell(noisy, noiseless.lam, noiseless.temperature, noiseless.sigma)
-    ok = (
-        cell.approximation is None
-        or judge_approximation(cell.approximation, cell.target.problem.informative_features).ok
-    )
-    return problem.rss(cell.lasso) / problem.n, problem.rss(cell.coef) / problem.n, cell.H, ok
+    regression, signal = noiseless.regression, noiseless.regression.loss.y
+    y = np.random.default_rng(seed).normal(signal, noiseless.sigma)
+    solution = solve(replace(noiseless, regression=replace(regression, loss=Gaussian(y))))
+    lasso, ewa = (float(np.mean((signal - regression.eta(rule)) ** 2)) for rule in (solution.mode, solution.mean))
+    return lasso, ewa, theory(solution)["H"], solution.converged
 
 
 @serial_blas()
@@ -72,6 +69,7 @@ def oracle_bounds(
     factor: float = 18,
     runs: int = 100,
     seed: Any = None,
+    family: str = "gaussian",
     n_jobs: int | None = None,
     progressbar: bool = True,
 ) -> "pd.DataFrame":
@@ -107,6 +105,8 @@ def oracle_bounds(
     runs : int
         How many times to draw the noise.
     seed : int or numpy.random.Generator, optional
+    family : str
+        Only "gaussian": the theory is about that loss alone.
     n_jobs : int, optional
         joblib's workers.
     progressbar : bool
@@ -119,6 +119,8 @@ def oracle_bounds(
     """
     import pandas as pd
 
+    if family != "gaussian":
+        raise FamilyError(f"The oracle bounds have no meaning for family={family!r}: they are for the Gaussian loss alone.")
     sigma, factor = checks.positive("sigma", sigma), checks.positive("factor", factor)
     seeds = plan_run(None, None, seed, False).rng.integers(
         2**63, size=checks.count("runs", runs, 1)
@@ -128,26 +130,25 @@ def oracle_bounds(
     if X.ndim != 2:
         raise ValueError(f"X must be two-dimensional, not of shape {X.shape}.")
     beta = checks.vector("beta", beta, X.shape[1], "columns")
-    problem = standardized(read_data(X, X @ beta), fit_intercept=False)
-    truth, n, p = beta[problem.informative] * problem.scales, len(X), len(problem.columns)
+    regression = regression_of(read_data(X, X @ beta, family="gaussian"), fit_intercept=False)
+    design = regression.design
+    truth, n, p = beta[design.informative] * design.scales, len(X), regression.p
     temperature = 1 / p if temperature is None else temperature
     temperature = checks.positive("temperature", temperature, or_zero=True)
-    target = Target(problem, theory_lam(sigma, n, p, delta), temperature, sigma)
-    kappa = _least_eigenvalue(problem) if kappa is None else checks.positive("kappa", kappa)
+    posterior = Posterior(regression, theory_lam(sigma, n, p, delta), temperature, sigma)
+    kappa = _least_eigenvalue(regression) if kappa is None else checks.positive("kappa", kappa)
     s = np.count_nonzero(truth) if sparsity is None else checks.count("sparsity", sparsity, 0)
-    bound = _approximation_error(problem, truth, int(s))
+    bound = _approximation_error(regression, truth, int(s))
     bound += factor * s * sigma**2 * math.log(p / delta) / (n * kappa)
 
-    with workers(_losses, target, n_jobs, "Simulations", progressbar) as run:
+    with workers(_losses, posterior, n_jobs, "Simulations", progressbar) as run:
         found = run([(each,) for each in seeds.tolist()])
     lasso, ewa, H, ok = map(np.array, zip(*found, strict=True))
-    if not ok.all():
-        reason = f"Expectation propagation did not converge in {(~ok).sum()} of {runs} runs."
-        warn_unless_ok(Diagnostics((reason,)))
+    warn_of_unconverged(ok)
     table = pd.DataFrame(index=pd.RangeIndex(runs, name="run"))
     for name, loss, limit in (("lasso", lasso, bound), ("ewa", ewa, bound + 2 * H)):
         table[f"{name}_loss"], table[f"{name}_bound"] = loss, limit
         table[f"{name}_holds"] = loss <= limit
-    table["H"], table["H_bound"] = H, p * target.tau
-    table.attrs = {"lam": target.lam, "kappa": kappa}
+    table["H"], table["H_bound"] = H, p * posterior.tau
+    table.attrs = {"lam": posterior.lam, "kappa": kappa}
     return table

@@ -3,8 +3,10 @@
 from os import PathLike
 from typing import TYPE_CHECKING
 
-from ewa_pymc.results.fit import Fit
-from ewa_pymc.results.storage import blaming_file, fit_from_tree, read_tree
+from ewa_pymc.api.fitting.result import Fit
+from ewa_pymc.results.migration import fit_from_version_1, study_from_version_1
+from ewa_pymc.results.records import rebuild
+from ewa_pymc.results.storage import blaming_file, read_tree, saved_values
 
 if TYPE_CHECKING:
     from ewa_pymc.results.study import Study
@@ -30,10 +32,13 @@ def load(path: str | PathLike[str]) -> "Fit | Study":
     ValueError
         If it is damaged, was not written by this package, or has a newer format.
     """
-    kind, tree = read_tree(path)
-    if kind == "study":
-        from ewa_pymc.results.study import Study
-
-        return Study(tree.dataset.data_vars, tree.dataset.coords, tree.attrs)
+    kind, version, tree = read_tree(path)
     with blaming_file(path):
-        return fit_from_tree(tree)
+        if kind == "study":
+            from ewa_pymc.results.study import Study
+
+            study = tree.to_dataset()
+            study = study_from_version_1(study) if version == 1 else study
+            return Study(study.data_vars, study.coords, tree.attrs)
+        values = saved_values(tree, kind)
+        return rebuild(Fit, fit_from_version_1(values) if version == 1 else values)

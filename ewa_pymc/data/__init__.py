@@ -1,1 +1,1 @@
-"""What users hand over, checked and turned into named float arrays."""
+"""The user's arrays and frames: checked, encoded and standardised."""

@@ -1,4 +1,4 @@
-"""The user's X, y, weights and groups as checked arrays whose rows belong together."""
+"""The user's X, y, weights, offset and groups as checked arrays whose rows belong together."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from ewa_pymc.data import checks
-from ewa_pymc.data.schema import Schema, is_frame, learn_schema
+from ewa_pymc.data.response import Response, read_response
+from ewa_pymc.data.schema import Schema, learn_schema
 from ewa_pymc.runtime.types import Array
-
-__all__ = ["Data", "Schema", "read_data"]
 
 _DROP_MISSING = (
     "Fill them in, or drop those rows: df.dropna() in Python, --drop-missing in the command."
@@ -19,13 +18,16 @@ _DROP_MISSING = (
 
 @dataclass(frozen=True)
 class Data:
-    """A regression's inputs, in the user's units."""
+    """A regression's inputs in the user's units, on the rows of positive weight."""
 
     X: Array
-    y: Array
-    row_weights: Array
+    response: Response
+    weights: Array  # with mean 1
+    offset: Array | None
     penalty_factors: Array
     groups: Array | None  # each row's group, numbered from 0
+    kept: Array  # a mask over the rows that the user passed
+    row_names: Array
     schema: Schema
 
 
@@ -50,23 +52,7 @@ def _require_same_index(**arguments: Any) -> None:
                 )
 
 
-def _response(y: Any, rows: int) -> tuple[Array, str]:
-    """y, NaN where it is missing, and its name."""
-    if y is None:
-        raise ValueError("y must hold the response, but is None.")
-    name = "y"
-    if is_frame(y) or hasattr(type(y), "to_frame"):
-        from ewa_pymc.data import frames
-
-        named = is_frame(y) or y.name not in (None, "")
-        frame = frames.as_pandas(y if is_frame(y) else y.to_frame())
-        if frame.shape[1] == 1:
-            name = frame.columns[0] if named else name
-            y = frames.encode(frame.set_axis([name], axis=1), [name], {})
-    return checks.one_each("y", checks.float_array("y", y), rows, "rows"), name
-
-
-def _group_numbers(groups: Any, rows: int) -> Array:
+def _group_labels(groups: Any, rows: int) -> Array:
     labels = checks.one_each("groups", np.asarray(groups), rows, "rows")
     if labels.dtype == object:
         import pandas as pd
@@ -76,12 +62,21 @@ def _group_numbers(groups: Any, rows: int) -> Array:
         missing = labels != labels  # NaN and NaT
     if missing.any():
         raise ValueError(f"groups is missing in {missing.sum()} of {rows} rows. {_DROP_MISSING}")
-    return np.unique(labels, return_inverse=True)[1]
+    return labels
+
+
+def _factors(given: Any, length: int, of: str) -> Array:
+    """Penalty factors, which may be infinite."""
+    if given is None:
+        return np.ones(length)
+    values = checks.float_array("penalty_factor", given)
+    finite = checks.weights("penalty_factor", np.where(values == np.inf, 1, values), length, of)
+    return np.where(values.ravel() == np.inf, np.inf, finite)
 
 
 def _factors_by_name(given: Mapping[Any, Any], schema: Schema) -> Array:
     """A categorical column's name covers all its features, and a feature's own name wins."""
-    values = checks.weights("penalty_factor", list(given.values()), len(given), "names")
+    values = _factors(list(given.values()), len(given), "names")
     factors, sources = dict(zip(map(str, given), values, strict=True)), schema.sources
     if unknown := sorted(factors.keys() - {*schema.features, *sources}):
         raise ValueError(
@@ -100,33 +95,50 @@ def _penalty_factors(given: Any, X: Any, schema: Schema) -> Array:
     if isinstance(given, Mapping):
         return _factors_by_name(given, schema)
     if given is None or not schema.columns:
-        return checks.weights("penalty_factor", given, len(schema.features), "columns")
+        return _factors(given, len(schema.features), "columns")
     # Positions count X's own columns, before any is left out or encoded.
     names = [str(name) for name in getattr(X, "column_names", X.columns)]
-    values = checks.weights("penalty_factor", given, len(names), "columns")
+    values = _factors(given, len(names), "columns")
     factors = dict(zip(names, values, strict=True))
     return np.array([factors[source] for source in schema.sources])
 
 
 def read_data(
-    X: Any, y: Any, sample_weight: Any = None, penalty_factor: Any = None, groups: Any = None
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    penalty_factor: Any = None,
+    groups: Any = None,
+    *,
+    family: str | None = None,
+    offset: Any = None,
+    impute: bool = False,
 ) -> Data:
     """Check what the user passed."""
     schema, matrix = learn_schema(X)
     rows = len(matrix)
-    _require_same_index(X=X, y=y, sample_weight=sample_weight, groups=groups)
-    response, name = _response(y, rows)
+    _require_same_index(X=X, y=y, sample_weight=sample_weight, groups=groups, offset=offset)
+    response = read_response(y, rows, family)
     checks.require_complete(
-        [("y", response[:, None], [name]), ("X", matrix, schema.sources)], _DROP_MISSING
+        [("y", response.values.reshape(rows, -1), response.names), ("X", matrix, schema.sources)],
+        _DROP_MISSING,
     )
-    row_weights = checks.weights("sample_weight", sample_weight, rows, "rows")
-    if not np.any(row_weights):
+    weights = checks.weights("sample_weight", sample_weight, rows, "rows")
+    if not (kept := weights > 0).any():
         raise ValueError("sample_weight is zero for every row.")
+    weights = weights[kept] / weights.max()  # first, so that their sum cannot overflow
+    if groups is not None:
+        groups = np.unique(_group_labels(groups, rows)[kept], return_inverse=True)[1]
+        if not groups.any():
+            raise ValueError("groups must hold at least two groups, so that one can be held out.")
     return Data(
-        X=matrix,
-        y=response,
-        row_weights=row_weights,
+        X=matrix if kept.all() else matrix[kept],
+        response=response._replace(values=response.values[kept]),
+        weights=weights / weights.mean(),
+        offset=None if offset is None else checks.vector("offset", offset, rows, "rows")[kept],
         penalty_factors=_penalty_factors(penalty_factor, X, schema),
-        groups=None if groups is None else _group_numbers(groups, rows),
+        groups=groups,
+        kept=kept,
+        row_names=np.asarray(X.index if _is_pandas(X) else range(rows))[kept],
         schema=schema,
     )

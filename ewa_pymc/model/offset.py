@@ -1,8 +1,7 @@
 """An offset that depends on the user's own variables, such as group intercepts.
 
-When cold, the posterior is far narrower than the offset's prior, and a transport built at the
-prior's centre would be useless. So it is built at the joint mode, and follows the offset
-from there.
+The posterior may be far narrower than the offset's prior, and a transport built at the prior's
+centre would then be useless. So it is built at the joint mode, and follows the offset from there.
 """
 
 from dataclasses import replace
@@ -15,22 +14,9 @@ import pytensor.tensor as pt
 from pymc.blocking import DictToArrayBijection, RaveledVars
 from scipy.optimize import minimize
 
-from ewa_pymc.inference.lasso import lasso
-from ewa_pymc.problem.standardized import Problem
-from ewa_pymc.problem.target import Target
+from ewa_pymc.inference.lasso.newton import lasso
+from ewa_pymc.inference.solution import Solution
 from ewa_pymc.runtime.types import Array
-
-
-def project(problem: Problem, values: Any) -> tuple[Any, Any]:
-    """An array or tensor over the user's rows, treated as the problem treats y.
-
-    Returns its counterpart of `response`, and the same before any compression.
-    """
-    weights = problem.data.row_weights
-    weighted = (values - float(problem.fit_intercept) * (values @ (weights / problem.n))) * np.sqrt(
-        weights
-    )
-    return weighted if problem.rotation is None else weighted @ problem.rotation, weighted
 
 
 class SymbolicOffset:
@@ -69,25 +55,21 @@ class SymbolicOffset:
         """The offset at the current point."""
         return self._value(*self.point.values())
 
-    def move_to_mode(self, target: Target) -> None:
-        """Move to the joint mode, β profiled out. `target` is for y less the current `value`."""
-        problem, reference = target.problem, self.value
-        response, coef = project(problem, problem.data.y)[1], np.zeros(len(problem.columns))
+    def move_to_mode(self, solution: Solution, kept: Array) -> None:
+        """Move to the joint mode, with β profiled out. The solution is on the rows in `kept`."""
+        posterior, mode = solution.posterior, solution.mode
+        heat, factors = posterior.unit**2, posterior.regression.design.factors
 
         def minus_log_posterior(flat: Array) -> tuple[float, Array]:
-            variables = self._variables(flat)
-            inside, weighted = project(problem, self._value(*variables) - reference)
-            moved = replace(problem, response=problem.response - inside)
-            coef[:] = lasso(moved, target.lam, coef)
-            residual = (
-                response - weighted - project(problem, problem.data.X @ problem.to_user(coef))[1]
-            )
-            criterion = residual @ residual / 2 + problem.n * target.lam * problem.factors @ abs(
-                coef
-            )
-            pull = residual * np.sqrt(problem.data.row_weights) / target.unit**2
+            nonlocal mode
+            variables, pull = self._variables(flat), np.zeros(len(kept))
+            regression = replace(posterior.regression, offset=self._value(*variables)[kept])
+            mode = lasso(regression, posterior.lam, mode)
+            loss, slope, _ = regression.loss.expansion(regression.eta(mode), regression.weights)
+            pull[kept] = -slope / heat
             prior, *gradients = self._prior(pull, *variables)
-            return criterion / target.unit**2 - prior, -np.concatenate(gradients, axis=None)
+            criterion = loss + regression.n * posterior.lam * factors @ abs(mode.coef)
+            return criterion / heat - prior, -np.concatenate(gradients, axis=None)
 
-        mode = minimize(minus_log_posterior, self._point.data, jac=True, method="L-BFGS-B").x
-        self._point = RaveledVars(mode, self._point.point_map_info)
+        found = minimize(minus_log_posterior, self._point.data, jac=True, method="L-BFGS-B").x
+        self._point = RaveledVars(found, self._point.point_map_info)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from ewa_pymc.report.plots.coefficients import plot_coefficients
-from ewa_pymc.results.fit import Fit
+from ewa_pymc.results.fit import FitResult
 
 if TYPE_CHECKING:
     from ewa_pymc.results.study import Study
@@ -43,10 +43,10 @@ def _picture(figure: Figure, caption: str) -> Picture:
     return Picture(f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}", caption)
 
 
-def coefficients_picture(fit: Fit) -> Picture:
+def coefficients_picture(fit: FitResult) -> Picture:
     """The largest coefficients beside the Lasso's."""
     shown = min(_PLOTTED, len(fit.coef))
-    figure = _figure(1.4 + 0.22 * shown)
+    figure = _figure(2.1 + 0.22 * shown)
     plot_coefficients(fit, shown, ax=figure.subplots())
     which = f"The {shown} largest coefficients" if shown < len(fit.coef) else "The coefficients"
     return _picture(
@@ -54,26 +54,26 @@ def coefficients_picture(fit: Fit) -> Picture:
     )
 
 
-def risk_picture(fit: Fit) -> Picture:
-    """The leave-one-out error at each λ that was tried."""
+def risk_picture(fit: FitResult) -> Picture:
+    """The held-out loss at each λ that was tried."""
     lams, risk, error = fit.risk_curve.T
     figure = _figure(3)
     ax = figure.subplots()
     ax.fill_between(lams, risk - error, risk + error, alpha=0.2, linewidth=0)
     ax.plot(lams, risk, marker=".")
     ax.axvline(fit.lam, color="0.3", linestyle="--", linewidth=1)
-    ax.set(xscale="log", xlabel="λ", ylabel="leave-one-out error")
+    ax.set(xscale="log", xlabel="λ", ylabel=f"held-out {fit.loss_type.risk_name}")
     decades = np.log10(lams.max() / lams.min())
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 3 else (1,)))
     _plain_ticks(ax.xaxis)
     return _picture(
         figure,
-        "The leave-one-out mean squared error at each λ tried, give or take one standard error. "
+        "The held-out loss at each λ tried, give or take one standard error. "
         "The dashed line is this fit's λ.",
     )
 
 
-def _chains_picture(fit: Fit, chains: int, has_energy: bool) -> Picture:
+def _chains_picture(fit: FitResult, chains: int, has_energy: bool) -> Picture:
     from ewa_pymc.report.plots.chains import plot_energy, plot_rank, plot_trace
 
     top, rows = min(_TRACED, len(fit.coef)), 1 + (chains > 1) + has_energy
@@ -90,7 +90,7 @@ def _chains_picture(fit: Fit, chains: int, has_energy: bool) -> Picture:
     return _picture(figure, caption)
 
 
-def draws_picture(fit: Fit) -> Picture | None:
+def draws_picture(fit: FitResult) -> Picture | None:
     """The evidence on the draws, if there are any."""
     if fit.idata is None:
         return None
@@ -113,7 +113,7 @@ def draws_picture(fit: Fit) -> Picture | None:
 
 
 def risk_figure(study: "Study") -> Figure:
-    """A study's leave-one-out error, as curves and as a map."""
+    """A study's held-out loss, as curves and as a map."""
     from ewa_pymc.report.plots.risk import plot_risk_curves, plot_risk_map
 
     figure = _figure(4.4, width=12)

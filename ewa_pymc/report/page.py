@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ewa_pymc.data.schema import Schema
 from ewa_pymc.report.tables import coefficient_table
-from ewa_pymc.results.fit import Fit
+from ewa_pymc.results.fit import EVIDENCE, FitResult
 from ewa_pymc.runtime.atomic import atomic_path
 from ewa_pymc.runtime.threads import serial_blas
 
@@ -20,6 +20,7 @@ _SHOWN = 20
 _MOST_LISTED = 5000  # a browser slows down beyond this many rows
 _IN_NOTEBOOK = 10
 _GOOD_WITHIN = 0.1
+_ERASED = 0.1  # of a coefficient: what a refit may leave of one that it has in effect erased
 
 
 def _number(value: float, digits: int = 3) -> str:
@@ -41,23 +42,17 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters["number"] = _number
+    environment.globals["evidence"] = EVIDENCE
     return environment
 
 
-def _rows(fit: Fit, top: int) -> list[dict[str, Any]]:
-    table = coefficient_table(fit, top)
-    table["on_doubling"] = table["sensitivity"] * math.log(2)
+def _rows(fit: FitResult, top: int) -> list[dict[str, Any]]:
+    table = coefficient_table(fit, top, slopes=False)
+    table["on_doubling"] = fit.doubled.value[fit.largest(top)]
     return table.reset_index(names="feature").to_dict("records")
 
 
-def _prediction_margin(fit: Fit) -> float | None:
-    """Half the 90% prediction interval, which is the same for any row; None if infinite."""
-    of_arrays = replace(fit, schema=Schema(fit.features))
-    lower, upper = of_arrays.predict_interval(np.zeros((1, len(fit.coef))), 0.9)[0]
-    return (upper - lower) / 2 if np.isfinite(upper) else None
-
-
-def _robustness(fit: Fit, rows: list[dict[str, Any]]) -> dict[str, Any]:
+def _robustness(fit: FitResult, rows: list[dict[str, Any]]) -> dict[str, Any]:
     """The range of λ that predicts about as well as the best, and the signs that λ could undo."""
     from ewa_pymc.report.figures import risk_picture
     from ewa_pymc.results.robustness import good_range
@@ -67,8 +62,9 @@ def _robustness(fit: Fit, rows: list[dict[str, Any]]) -> dict[str, Any]:
     found = {
         "selected": len(selected),
         "fragile": [
-            row["feature"] for row in selected if abs(row["on_doubling"]) >= abs(row["coef"])
+            row["feature"] for row in selected if row["on_doubling"] / row["coef"] < _ERASED - 1
         ],
+        "refitted": bool(np.isfinite(fit.doubled.value).all()),
         "within": _GOOD_WITHIN,
         "good": None,
     }
@@ -80,7 +76,7 @@ def _robustness(fit: Fit, rows: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 @serial_blas()
-def write_report(fit: Fit, path: str | PathLike[str]) -> None:
+def write_report(fit: FitResult, path: str | PathLike[str]) -> None:
     """Write the page. It loads nothing from elsewhere, and runs no script."""
     from ewa_pymc.report.figures import coefficients_picture, draws_picture
 
@@ -94,7 +90,8 @@ def write_report(fit: Fit, path: str | PathLike[str]) -> None:
                 rows=rows[:_SHOWN],
                 more_rows=rows[_SHOWN:],
                 lasso_size=np.count_nonzero(fit.lasso),
-                margin=_prediction_margin(fit),
+                margin=fit.validation.value.reach(0.9),
+                performance=fit.performance(),
                 robustness=_robustness(fit, rows[:_SHOWN]),
                 coefficients=coefficients_picture(fit),
                 draws=draws_picture(fit),
@@ -104,7 +101,7 @@ def write_report(fit: Fit, path: str | PathLike[str]) -> None:
         temporary.write_text(page, encoding="utf-8")
 
 
-def fit_html(fit: Fit) -> str:
+def fit_html(fit: FitResult) -> str:
     """The verdict, the settings and the largest coefficients, in the notebook's own style."""
     template = _templates().get_template("notebook.html.jinja")
     return template.render(fit=fit, rows=_rows(fit, _IN_NOTEBOOK))

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from ewa_pymc.cli.tables.numbers import ANY_NUMBER
-from ewa_pymc.results.fit import Fit
+from ewa_pymc.results.fit import FitResult
 
 _FORMULA = re.compile(rf"(?!(?:{ANY_NUMBER})\Z)(\s*[-+=@]|[\t\r])")
 
@@ -25,7 +25,7 @@ def as_csv(table: pd.DataFrame) -> str:
     return table.to_csv(index=False, lineterminator="\n")
 
 
-def coefficient_table(fit: Fit, top: int | None = None) -> pd.DataFrame:
+def coefficient_table(fit: FitResult, top: int | None = None) -> pd.DataFrame:
     """`Fit.summary`, with the two kinds of interval named apart, and the sensitivity to λ."""
     table = fit.summary(top).rename(columns={"lower": "spread_lower", "upper": "spread_upper"})
     lower, upper = fit.conf_int().T
@@ -33,7 +33,7 @@ def coefficient_table(fit: Fit, top: int | None = None) -> pd.DataFrame:
     return table.join(pd.DataFrame(more, list(fit.features)))
 
 
-def prediction_table(fit: Fit, X: pd.DataFrame, others: pd.DataFrame, prob: float) -> pd.DataFrame:
+def prediction_table(fit: FitResult, X: pd.DataFrame, others: pd.DataFrame, prob: float) -> pd.DataFrame:
     """Each row's number, the `others` that identify it, and its prediction with an interval."""
     lower, upper = fit.predict_interval(X, prob).T
     ours = {"row": X.index, "prediction": fit.predict(X), "lower": lower, "upper": upper}

@@ -8,7 +8,6 @@ import numpy as np
 from ewa_pymc.runtime.types import Array
 
 _NEAR = math.log(2) + 1e-9
-_BANDWIDTH = 0.5  # in log λ
 
 
 class GoodRange(NamedTuple):
@@ -18,24 +17,6 @@ class GoodRange(NamedTuple):
     low: float
     high: float
     open: bool
-
-
-def smoothed(lams: Array, risks: Array) -> Array:
-    """Each row of `risks` by local quadratic regression of its logarithm on log λ.
-
-    When cold, leave-one-out error jumps as coefficients enter and leave. Its deepest notch would
-    pass for a narrow valley, and so make every warmer T look more robust than it is.
-    """
-    x, result = np.log(lams), np.array(risks, dtype=float)
-    for row in result.reshape(-1, len(x)):
-        known = np.flatnonzero(row > 0)
-        logs = np.log(row[known])
-        for k in known:
-            offsets = (x[known] - x[k]) / _BANDWIDTH
-            roots = np.exp(-(offsets**2) / 4)  # of Gaussian weights
-            design = np.vander(offsets, 3) * roots[:, None]
-            row[k] *= math.exp(np.linalg.lstsq(design, (logs - math.log(row[k])) * roots)[0][-1])
-    return result
 
 
 def good_range(lams: Array, risks: Array, limit: float) -> GoodRange:

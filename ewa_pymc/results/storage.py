@@ -13,36 +13,19 @@ import h5py
 import numpy as np
 import xarray as xr
 
-from ewa_pymc.results.fit import Fit
+from ewa_pymc.results.records import flatten, to_plain
 from ewa_pymc.runtime.atomic import atomic_path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _VERSION, _KIND = "ewa_format_version", "ewa_kind"  # attributes of the root
-_GROUP = "ewa_fit"
+# ArviZ's groups that hold the data, or values from which it could be worked out.
+_BY_ROW = ("/observed_data", "/constant_data", "/log_likelihood", "/posterior_predictive")
 _FIELDS = "fields"  # the group's attribute for whatever is not an array
 _AS_JSON = "ewa_json"  # a group's attributes that netCDF has no type for
 
 
-def _to_plain(value: Any) -> Any:
-    """What `json` needs for the types that it does not know."""
-    if is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in fields(value)}
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    raise TypeError(f"A {type(value).__name__} cannot be saved.")
-
-
 def _to_json(value: Any) -> str:
-    return json.dumps(value, default=_to_plain)
-
-
-def _from_plain(value: Any, annotation: Any = None) -> Any:
-    if isinstance(annotation, type) and is_dataclass(annotation):
-        types = {field.name: field.type for field in fields(annotation)}
-        return annotation(**{name: _from_plain(item, types[name]) for name, item in value.items()})
-    return tuple(map(_from_plain, value)) if isinstance(value, list) else value
+    return json.dumps(value, default=to_plain)
 
 
 def _storable(attrs: Mapping[Any, Any]) -> dict[str, Any]:
@@ -81,17 +64,20 @@ def _dimensions(name: str, shape: tuple[int, ...], features: int) -> list[str]:
     return ["feature"] if shape == (features,) else [f"{name}_dim_{k}" for k in range(len(shape))]
 
 
-def save_fit(fit: Fit, path: str | PathLike[str]) -> None:
-    """Write every field of `fit`: `idata`'s groups as they are, and the rest in one more group."""
-    values = {name: value for name, value in _to_plain(fit).items() if name != "idata"}
+def save_record(record: Any, path: str | PathLike[str], kind: str, *, include_data: bool = False) -> None:
+    """Write every field of a result: any `idata`'s groups as they are, and the rest in one more."""
+    values, features = flatten(record), list(record.features)
+    idata = values.pop("idata", None)
+    groups = {} if idata is None else idata.to_dict()
+    groups = {name: group for name, group in groups.items() if include_data or name not in _BY_ROW}
     arrays = {
-        name: (_dimensions(name, value.shape, len(fit.features)), value)
+        name: (_dimensions(name, value.shape, len(features)), value)
         for name, value in values.items()
         if isinstance(value, np.ndarray)
     }
     others = {name: value for name, value in values.items() if name not in arrays}
-    group = xr.Dataset(arrays, {"feature": list(fit.features)}, {_FIELDS: _to_json(others)})
-    _write(({} if fit.idata is None else fit.idata.to_dict()) | {f"/{_GROUP}": group}, path, "fit")
+    groups[f"/ewa_{kind}"] = xr.Dataset(arrays, {"feature": features}, {_FIELDS: _to_json(others)})
+    _write(groups, path, kind)
 
 
 @contextmanager
@@ -105,8 +91,8 @@ def blaming_file(path: str | PathLike[str]) -> Iterator[None]:
         raise ValueError(f"{path} is damaged or incomplete, and cannot be read: {error}") from error
 
 
-def read_tree(path: str | PathLike[str]) -> tuple[str, xr.DataTree]:
-    """A saved file's kind and contents. The file is closed afterwards."""
+def read_tree(path: str | PathLike[str]) -> tuple[str, int, xr.DataTree]:
+    """A saved file's kind, format version and contents. The file is closed afterwards."""
     file = Path(path).expanduser()
     if not file.is_file():
         raise FileNotFoundError(f"There is no file {path}.")
@@ -129,12 +115,12 @@ def read_tree(path: str | PathLike[str]) -> tuple[str, xr.DataTree]:
         del tree.attrs[_VERSION], tree.attrs[_KIND]
         for node in tree.subtree:
             node.attrs.update(json.loads(node.attrs.pop(_AS_JSON, "{}")))
-    return str(kind), tree
+    return str(kind), version, tree
 
 
-def fit_from_tree(tree: xr.DataTree) -> Fit:
-    """The inverse of `save_fit`."""
-    group, idata = tree[_GROUP], tree.drop_nodes(_GROUP)
+def saved_values(tree: xr.DataTree, kind: str) -> dict[str, Any]:
+    """The values that `save_record` wrote, by name."""
+    group, idata = tree[f"ewa_{kind}"], tree.drop_nodes(f"ewa_{kind}")
     values = json.loads(group.attrs[_FIELDS])
     values |= {name: array.to_numpy() for name, array in group.data_vars.items()}
-    return _from_plain(values | {"idata": idata if idata.children else None}, Fit)
+    return values | {"idata": idata if idata.children else None}

@@ -7,11 +7,11 @@ import pandas as pd
 import xarray as xr
 
 from ewa_pymc.data import checks
-from ewa_pymc.results.robustness import good_range, mean_near, smoothed, unbroken_range
+from ewa_pymc.results.robustness import good_range, mean_near, unbroken_range
 
 # What is kept of T = 0 even where the grid lacks it, and under which name.
 LASSO_NAMES = {"coef": "lasso"} | {
-    name: f"lasso_{name}" for name in ("sensitivity", "df", "loo_mse", "loo_se", "movement")
+    name: f"lasso_{name}" for name in ("sensitivity", "df", "loo_loss", "loo_mse", "loo_se", "movement")
 }
 
 
@@ -24,19 +24,20 @@ class Study(xr.Dataset):
         As in `Fit`.
     lower, upper : DataArray (temperature, lam, feature)
         The credible spread, which holds the probability ``attrs["prob"]``.
-    intercept, df, loo_mse, loo_se, sure, H : DataArray (temperature, lam)
-        As in `Fit`.
+    intercept, df, loo_loss, loo_se, loo_mse, sure, H : DataArray (temperature, lam)
+        As in `Fit`. Those that have no meaning for the family are left out.
     movement : DataArray (temperature, lam)
         The root mean square change of the fitted values per unit of log λ.
     ok, reason, method : DataArray (temperature, lam)
         Each cell's verdict, what is wrong with it, and what produced its `coef`.
     lasso, lasso_sensitivity : DataArray (lam, feature)
-    lasso_df, lasso_loo_mse, lasso_loo_se, lasso_movement : DataArray (lam)
+    lasso_df, lasso_loo_loss, lasso_loo_mse, lasso_loo_se, lasso_movement : DataArray (lam)
         The same at T = 0, whether or not the grid has it.
     scale : DataArray (feature)
         Each column's root mean square after centring.
     sigma, n : float
-        The σ of every cell, and the sum of the row weights.
+        The σ of every cell, and the number of rows.
+    family : str
     """
 
     __slots__ = ()
@@ -47,25 +48,24 @@ class Study(xr.Dataset):
         Returns
         -------
         xarray.Dataset
-            It adds ``risk``: ``loo_mse`` smoothed along λ, by which a λ is judged good or best.
+            It adds ``risk``, which is ``loo_loss``: that by which a λ is judged good or best.
         """
         grid = xr.Dataset(self.data_vars)
+        held = {name: source for name, source in LASSO_NAMES.items() if source in grid}
         if "temperature" not in grid.dims:
             grid = grid.assign({
                 name: grid[name].expand_dims("temperature")
-                for name in (*LASSO_NAMES, "lower", "upper", "ok")
+                for name in (*held, "lower", "upper", "ok")
             })  # fmt: skip
-        names = LASSO_NAMES | {"lower": "lasso", "upper": "lasso"}
+        names = held | {"lower": "lasso", "upper": "lasso"}
         warm = grid[[*names, "ok"]].isel(temperature=grid["temperature"].to_numpy() > 0)
         cold = xr.Dataset({name: grid[source] for name, source in names.items()})
-        cold = cold.drop_vars("temperature", errors="ignore").assign(ok=cold["loo_mse"].notnull())
+        cold = cold.drop_vars("temperature", errors="ignore").assign(ok=cold["loo_loss"].notnull())
         both = xr.concat([cold.expand_dims(temperature=[0.0]), warm], "temperature")
-        both = both.sortby("lam")
-        risk = smoothed(both["lam"].to_numpy(), both["loo_mse"].to_numpy())
-        return both.assign(risk=(("temperature", "lam"), risk))
+        return both.assign(risk=both["loo_loss"]).sortby("lam")
 
     def best(self) -> "Study":
-        """The cell with the least smoothed leave-one-out error, of those that are `ok`.
+        """The cell with the least held-out loss, of those that are `ok`: the rule of `fit`.
 
         Its own error is optimistic, as the least of many estimates.
 
@@ -86,7 +86,7 @@ class Study(xr.Dataset):
         Parameters
         ----------
         within : float
-            A λ is good if its risk, the smoothed leave-one-out error, exceeds the least by at most
+            A λ is good if its risk, the held-out loss, exceeds the least by at most
             this share.
 
         Returns

@@ -1,1 +1,1 @@
-"""Leave-one-out error, and the default λ and σ that it gives."""
+"""Held-out risk, and the choice of λ, T and σ that it decides."""

@@ -1,234 +1,160 @@
-"""Choose λ at one temperature, from the risk along a grid that grows until it holds the answer."""
+"""The risk along λ. The best λ is the one with the least risk, for any loss and any T.
+
+λ walks down a geometric grid from where the model is empty, until the risk is clearly above its
+least, or no longer can change.
+"""
 
 import math
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import count, takewhile
 
 import numpy as np
 
-from ewa_pymc.problem.standardized import Problem
+from ewa_pymc.inference.posterior import Posterior
 from ewa_pymc.runtime.types import Array
-from ewa_pymc.selection.cell import LEAST_SIGMA, Cell, response_scale, solve_cell
-from ewa_pymc.selection.observations import is_tall, mean_square, observations
+from ewa_pymc.selection.cross_validation import CrossValidation, HeldOut
 
-_RATIO = 0.75  # between neighbouring λ
-_MOST_STEPS = 100  # each way
-_TOLERANCE = 1e-2  # posterior sds
-_SATURATED = 0.8  # of the degrees of freedom that the penalised columns could spend
-_EXHAUSTED = 0.99  # the same share, at which a smaller λ no longer changes the fit
-_HOPELESS = 24  # n·log(risk/least risk) at which a λ's weight is below 0.25%
-_PATIENCE = 3  # hopeless steps in a row that end a walk
-
-
-class Point(NamedTuple):
-    """What the search keeps of a cell."""
-
-    cell: Cell  # without its approximation, whose matrices are large
-    coef: Array
-    converged: bool
-    held_out: Array | None  # each row's residual, given groups
-    risk: float
-    relative_se: float  # NaN on tall data
-    score: float  # n·log(risk), with the guard against optimism
-    trend: float  # the same without the leverages, whose swings would end a walk too soon
-    spent: float  # the degrees of freedom of the penalised columns
-    training_mse: float
-    saturated: bool
-
-    @property
-    def flattery(self) -> float:
-        """Equal leverages flatter a saturated fit, and more so when cold: half of the gap."""
-        count = observations(self.cell.target.problem).number
-        return self.saturated * (count * math.log(self.risk) - self.trend)
-
-
-def unpenalised(problem: Problem) -> int:
-    """How many coefficients have a flat prior, the intercept included."""
-    return problem.fit_intercept + int(np.count_nonzero(problem.factors == 0))
-
-
-def fixed_df(problem: Problem) -> float:
-    """The degrees of freedom that are spent however large λ is."""
-    return unpenalised(problem) + problem.background_df
-
-
-def is_saturated(cell: Cell, share: float = _SATURATED) -> bool:
-    """Whether the fit so nearly interpolates that its residuals no longer measure the noise."""
-    problem = cell.target.problem
-    count, free = observations(problem).number, fixed_df(problem)
-    can_interpolate = len(problem.columns) + problem.fit_intercept >= count
-    return can_interpolate and cell.df - free > share * (count - free)
-
-
-def optimism(df: float, count: float) -> float:
-    """What to add to n·log(risk) before taking the least of many.
-
-    df varies by about √df, and so log(risk) by 2√df/(n − df): this is a quarter of that. Past
-    saturation, the posterior's own spread smooths df, and the noise grows no further.
-    """
-    return math.sqrt(max(df, 0)) / (2 * max(1 - df / count, 1 - _SATURATED))
-
-
-def exponential_weights(scores: Array) -> Array:
-    """Weights for values of n·log(risk), at the usual temperature of 4σ²."""
-    weights = np.exp((scores.min() - scores) / 4)
-    return weights / weights.sum()
-
-
-def least_risk(problem: Problem) -> float:
-    """Smaller risks are rounding."""
-    return (LEAST_SIGMA * response_scale(problem)) ** 2
-
-
-def _bounded_residuals(cell: Cell) -> Array:
-    """The leave-one-out residuals, none larger than the largest at the mean leverage.
-
-    A row that alone holds a coefficient in place, as with a rare marker, has h near 1. Without it
-    that coefficient would stop at zero, but r/(1 − h) lets it run on, and one row would decide λ.
-    """
-    if cell.folds or is_saturated(cell):  # every h is then near 1, and the overshoot is a guard
-        return cell.quick_residuals
-    counted = cell.target.problem.data.row_weights > 0
-    bound = abs(cell.residuals[counted]).max() / cell.residual_share
-    return np.clip(cell.quick_residuals, -bound, bound)
-
-
-def _measure(cell: Cell) -> Point:
-    """Estimate a cell's risk.
-
-    When cold, leverages jump as coefficients enter and leave, and r/(1 − h) overshoots for the
-    rows that hold one in place. Giving every row the mean leverage (generalised cross-validation)
-    errs the other way. Their geometric mean picks better than either.
-    """
-    problem = cell.target.problem
-    count, floor = observations(problem).number, least_risk(problem)
-    even = risk = max(cell.even_risk, floor)
-    relative_se, guard = math.nan, 0.0
-    if not is_tall(problem):
-        risk, se = mean_square(problem, _bounded_residuals(cell))
-        risk = max(risk, floor)
-        relative_se = se / risk
-    if cell.folds:
-        even = risk
-    else:
-        risk, guard = math.sqrt(risk * even), optimism(cell.df, count)
-    return Point(
-        cell=replace(cell, approximation=None),
-        coef=cell.coef,
-        converged=cell.approximation is None or cell.approximation.converged,
-        held_out=cell.quick_residuals if cell.folds else None,
-        risk=risk,
-        relative_se=relative_se,
-        score=count * math.log(risk) + guard,
-        trend=count * math.log(even),
-        spent=cell.df - fixed_df(problem),
-        training_mse=cell.training_mse,
-        saturated=is_saturated(cell),
-    )
-
-
-def _hopeless(points: list[Point], edge: list[Point]) -> bool:
-    trend, score = min(p.trend for p in points), min(p.score for p in points)
-    return all(min(p.trend - trend, p.score - score) > _HOPELESS for p in edge)
-
-
-def _low_enough(points: list[Point], cell: Cell) -> bool:
-    """Whether no λ below the last, which is `cell`'s, can matter."""
-    problem, last = cell.target.problem, points[-1]
-    count = observations(problem).number
-    exact = last.training_mse <= least_risk(problem)
-    if exact or is_saturated(cell, _EXHAUSTED):
-        return True
-    if len(points) < _PATIENCE:
-        return False
-    gains = -count * np.diff([p.training_mse for p in points[-3:]]) / last.training_mse
-    scores = problem.columns @ (problem.response - cell.coef @ problem.columns)
-    if gains[1] <= min(gains[0], 0.01) and max(scores**2) < 0.01 * problem.n * last.training_mse:
-        return True  # this is least squares already
-    # Columns that work only together enter late, but least squares shows that they will.
-    share = 1 - (len(problem.columns) + problem.fit_intercept) / count
-    if not cell.folds and share > 0.5 and problem.outside_rss > 0:
-        least_squares = count * math.log(problem.outside_rss / problem.n / share**2)
-        if least_squares < min(p.trend for p in points):
-            return False
-    return _hopeless(points, points[-_PATIENCE:])
-
-
-def _high_enough(points: list[Point]) -> bool:
-    """Whether no λ above the first can matter. When warm, they do even where the Lasso is zero."""
-    return not points[0].saturated and (points[0].spent < 0.1 or _hopeless(points, points[:2]))
+RATIO = 10 ** (-1 / 8)  # between neighbouring λ
+_DEPTH = 1e-7  # of the largest score: a smaller penalty is lost in the rounding of XᵀX
+_INTERPOLATING = 1e-3  # the training loss over the held-out one, at which λ has ceased to matter
+_FLAT = 1e-3  # a relative fall in risk, over one stride, that is not worth following
+_STRIDE = 3  # grid points a step, where each refit needs EP
+_EMPTY_DF = 0.1  # the degrees of freedom of a warm aggregate that counts as the null model
 
 
 @dataclass(frozen=True)
-class Search:
-    """The points of one temperature, in decreasing λ."""
+class RiskCurve:
+    """The held-out predictions at each λ that was tried, at one temperature."""
 
-    points: list[Point]
-
-    @property
-    def _scores(self) -> Array:
-        return np.array([point.score for point in self.points])
+    temperature: float
+    points: dict[float, HeldOut]
 
     @property
-    def _weights(self) -> Array:
-        return exponential_weights(self._scores)
+    def table(self) -> Array:
+        """Each λ, falling, with its risk and that risk's standard error."""
+        lams = sorted(self.points, reverse=True)
+        return np.array([(lam, self.points[lam].risk, self.points[lam].error) for lam in lams])
 
     @property
-    def _count(self) -> float:
-        return observations(self.points[0].cell.target.problem).number
+    def best_lam(self) -> float:
+        lams, risks, _ = self.table.T
+        return float(lams[np.nanargmin(risks)])
 
     @property
-    def score(self) -> float:
-        """For comparing temperatures."""
-        return float(self._weights @ (self._scores + [point.flattery for point in self.points]))
+    def best(self) -> HeldOut:
+        return self.points[self.best_lam]
 
     @property
-    def risk(self) -> float:
-        """The risk that won, with its guard against optimism."""
-        return math.exp(self._weights @ self._scores / self._count)
-
-    @property
-    def lam(self) -> float:
-        """The weighted mean of log λ. The minimum of a jagged curve would follow its noise."""
-        return math.exp(self._weights @ np.log([point.cell.target.lam for point in self.points]))
-
-    def curve(self) -> Array:
-        """Each λ, its risk and that risk's standard error."""
-        rows = np.array([(p.cell.target.lam, p.risk, p.relative_se) for p in self.points])
-        if np.isnan(rows[0, 2]):
-            best = self.nearest(self.lam).cell
-            mean, se = mean_square(best.target.problem, best.residuals)
-            rows[:, 2] = se / mean if mean else 0
-        rows[:, 2] *= rows[:, 1]
-        return rows
-
-    def nearest(self, lam: float) -> Point:
-        """The point to start from at `lam`."""
-        return min(self.points, key=lambda p: abs(math.log(p.cell.target.lam / lam)))
+    def one_se_lam(self) -> float:
+        """The largest λ whose risk is within one standard error of the least."""
+        limit = self.best.risk + self.best.error
+        return max(lam for lam, point in self.points.items() if point.risk <= limit)
 
 
-def score_at(near: Cell, temperature: float, sigma: float | None) -> float:
-    """The score of `near`'s λ at another temperature."""
-    problem, lam = near.target.problem, near.target.lam
-    return _measure(solve_cell(problem, lam, temperature, sigma, near, _TOLERANCE)).score
+def grid_lam(cv: CrossValidation, step: int) -> float:
+    """The grid is anchored where the Lasso is empty. Negative steps lie above that."""
+    return cv.top * RATIO**step
 
 
-def search_lam(problem: Problem, start: float, temperature: float, sigma: float | None) -> Search:
-    """Walk down from `start`, then up from it, for as long as either end of the grid matters."""
-    first = cell = solve_cell(problem, start, temperature, sigma, None, _TOLERANCE)
-    points = [_measure(cell)]
-    while len(points) < _MOST_STEPS and not _low_enough(points, cell):
-        # Past saturation σ would collapse with the residuals, and the risks turn to noise.
-        held = cell.target.sigma if points[-1].saturated else sigma
-        cell = solve_cell(problem, cell.target.lam * _RATIO, temperature, held, cell, _TOLERANCE)
-        points.append(_measure(cell))
-    cell = first
-    for _ in range(_MOST_STEPS):
-        if _high_enough(points):
+def grid_step(cv: CrossValidation, lam: float) -> int:
+    """The step of the grid's nearest λ."""
+    return round(math.log(lam / cv.top) / math.log(RATIO))
+
+
+def _useful_steps(cv: CrossValidation, first: int, stride: int) -> Iterable[int]:
+    """From `first` down, but for the stretches in which every column is either out or unpenalised.
+
+    Penalty factors that lie decades apart leave such stretches.
+    """
+    regression = cv.regression
+    slope = regression.loss.expansion(cv.null_eta, regression.weights).slope
+    largest = math.sqrt(np.mean(slope**2 / regression.weights))  # no score exceeds it
+    entries = largest / np.unique(regression.design.factors[regression.design.factors > 0])
+    for step in count(first, stride):
+        if (lam := grid_lam(cv, step)) < _DEPTH * entries.min():
+            return
+        if step <= 0 or np.any((lam <= entries) & (lam >= _DEPTH * entries)):
+            yield step
+
+
+def grid_between(cv: CrossValidation, first: int, last: int) -> Array:
+    """The useful λ of these steps and those between, rising."""
+    steps = takewhile(lambda step: step <= last, _useful_steps(cv, first, 1))
+    return np.array([grid_lam(cv, step) for step in steps][::-1])
+
+
+def _walk(
+    cv: CrossValidation,
+    evaluate: Callable[[float], HeldOut],
+    steps: Iterable[int],
+    is_over: Callable[[float, HeldOut, float], bool],
+) -> dict[float, HeldOut]:
+    """`is_over` is given a λ, its point, and the least risk before it."""
+    points, least = {}, math.inf
+    negligible = cv.regression.loss.negligible_risk * cv.null.risk
+    for step in steps:
+        lam = grid_lam(cv, step)
+        points[lam] = point = evaluate(lam)
+        exhausted = point.risk <= negligible or point.training < _INTERPOLATING * point.risk
+        if exhausted or is_over(lam, point, least):
             break
-        cell = solve_cell(problem, cell.target.lam / _RATIO, temperature, sigma, cell, _TOLERANCE)
-        points.insert(0, _measure(cell))
-    # Saturated fits are many and alike, and would draw the weighted mean down for no gain.
-    if not min(points, key=lambda point: point.score).saturated:
-        points = [point for point in points if not point.saturated]
-    return Search(points)
+        least = min(least, point.risk)
+    return points
+
+
+def lasso_curve(cv: CrossValidation) -> RiskCurve:
+    """The Lasso's risk.
+
+    With two rows a column the walk goes on to least squares, since columns that work only
+    together, as a year and its square do, enter long after the risk has begun to rise.
+    """
+    regression = cv.regression
+    is_tall = regression.unit_count >= 2 * regression.p
+
+    def is_over(lam: float, point: HeldOut, least: float) -> bool:
+        if not is_tall:
+            return point.risk - point.error > least
+        # Every column is in, and the penalty is under 1% of one row's loss.
+        coef = cv.modes(lam).coefs[-1]
+        penalty = regression.n * lam * regression.design.factors @ abs(coef)
+        return bool(coef.all() and penalty < 0.01 * point.training)
+
+    return RiskCurve(0.0, _walk(cv, cv.lasso, _useful_steps(cv, 0, 1), is_over))
+
+
+def first_step(cv: CrossValidation, temperature: float, sigma: float) -> int:
+    """Where the aggregate is empty. When warm, that is far above where the Lasso is.
+
+    There the prior, of variance 2(τ/λf)², acts as a ridge with df = 2τ·ℓ″·Σ f⁻²/λ².
+    """
+    regression, factors = cv.regression, cv.regression.design.factors
+    curvature = regression.loss.expansion(cv.null_eta, regression.weights).curvature.mean()
+    tau = sigma**2 * temperature / regression.n
+    lam = math.sqrt(2 * tau * curvature * np.sum(factors[factors > 0] ** -2.0) / _EMPTY_DF)
+    return min(grid_step(cv, lam), 0) if lam else 0
+
+
+def aggregate_curve(
+    cv: CrossValidation, temperature: float, sigma: float, lasso_lam: float
+) -> RiskCurve:
+    """The aggregate's risk, which is smoother: a walk in strides, filled in around its best.
+
+    Below the Lasso's best λ it goes on only while the risk falls.
+    """
+
+    def evaluate(lam: float) -> HeldOut:
+        return cv.aggregate(Posterior(cv.regression, lam, temperature, sigma))
+
+    def is_over(lam: float, point: HeldOut, least: float) -> bool:
+        return lam < lasso_lam and point.risk > (1 - _FLAT) * least
+
+    first = first_step(cv, temperature, sigma)
+    curve = RiskCurve(temperature, _walk(cv, evaluate, _useful_steps(cv, first, _STRIDE), is_over))
+    while True:
+        best = grid_step(cv, curve.best_lam)
+        beside = [grid_lam(cv, step) for step in (best - 1, best + 1)]
+        inside = (lam for lam in beside if min(curve.points) < lam < max(curve.points))
+        if (lam := next((lam for lam in inside if lam not in curve.points), None)) is None:
+            return curve
+        curve.points[lam] = evaluate(lam)

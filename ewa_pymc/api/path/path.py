@@ -5,52 +5,41 @@ from typing import Any
 
 import numpy as np
 
-from ewa_pymc.api.methods import METHODS
+from ewa_pymc.api.fitting.methods import METHODS
+from ewa_pymc.api.inputs import pose
 from ewa_pymc.api.path.cells import BY_CELL, BY_FEATURE, Plan, cell_record
-from ewa_pymc.api.path.grid import default_lams, default_temperatures, further_lams, given_values
+from ewa_pymc.api.path.grid import default_lams, default_temperatures, given_values
 from ewa_pymc.data import checks
-from ewa_pymc.data.dataset import read_data
 from ewa_pymc.inference.diagnostics.verdict import Diagnostics, warn_unless_ok
-from ewa_pymc.inference.lasso import lasso
 from ewa_pymc.inference.samplers.draws import plan_run
-from ewa_pymc.problem.standardized import Problem, standardized
+from ewa_pymc.losses.loss import RowLoss
 from ewa_pymc.results.study import LASSO_NAMES, Study
 from ewa_pymc.runtime.jobs import check_n_jobs, workers
 from ewa_pymc.runtime.threads import serial_blas
 from ewa_pymc.runtime.types import Array
-from ewa_pymc.selection.cell import solve_cell
-from ewa_pymc.selection.settle import default_sigma
-
-
-def _tasks(problem: Problem, lams: Array, temperatures: Array) -> list[tuple[float, float, Array]]:
-    """Each cell's λ, T and Lasso. Each Lasso is started from the sparser one above it."""
-    tasks, mode = [], None
-    for lam in lams[::-1].tolist():
-        mode = lasso(problem, lam, mode)
-        tasks += [(lam, temperature, mode) for temperature in temperatures.tolist()]
-    return tasks
+from ewa_pymc.selection.search import RiskCurve
+from ewa_pymc.selection.settings import noise_scale, search
 
 
 def _study(plan: Plan, lams: Array, temperatures: Array, records: list[dict[str, Any]]) -> Study:
     """Label records that run over λ within T. The first row is T = 0, asked for or not."""
-    problem = plan.origin.target.problem
+    regression, schema = plan.regression, plan.data.schema
+    meaningless = ["sure", "H"] * (not regression.loss.is_quadratic)
+    meaningless += ["loo_mse"] * (not isinstance(regression.loss, RowLoss))
     variables: dict[str, Any] = {}
     for name in (*BY_FEATURE, *BY_CELL, "ok", "reason", "method"):
+        if name in meaningless:
+            continue
         values = np.array([record.pop(name) for record in records])
         values = values.reshape(-1, len(lams), *values.shape[1:])
         dims = ("temperature", "lam", "feature")[: 3 if name in BY_FEATURE else 2]
         variables[name] = dims, values[-len(temperatures) :]
         if name in LASSO_NAMES:
             variables[LASSO_NAMES[name]] = dims[1:], values[0]
-    variables["scale"] = "feature", problem.expand(problem.scales)
-    coords = {
-        "temperature": temperatures,
-        "lam": lams,
-        "feature": list(problem.data.schema.features),
-    }
-    attrs = {"sigma": plan.sigma, "n": problem.n, "prob": plan.prob}
-    notes = " ".join(problem.data.schema.notes)
-    return Study(variables, coords, attrs | ({"notes": notes} if notes else {}))
+    variables["scale"] = "feature", regression.design.expand(regression.design.scales)
+    coords = {"temperature": temperatures, "lam": lams, "feature": list(schema.features)}
+    attrs = {"sigma": plan.sigma, "n": regression.n, "prob": plan.prob, "family": regression.loss.name}
+    return Study(variables, coords, attrs | ({"notes": " ".join(schema.notes)} if schema.notes else {}))
 
 
 def _warn_of_failures(study: Study) -> None:
@@ -80,6 +69,9 @@ def path(
     penalty_factor: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
+    family: str | None = None,
+    offset: Any = None,
+    impute: bool = False,
     seed: Any = None,
     draws: int | None = None,
     n_jobs: int | None = None,
@@ -92,17 +84,17 @@ def path(
     X, y
         As in `fit`.
     lams : array-like, optional
-        By default, 25 in even ratios down from the largest useful λ, and more at either end for
-        as long as the leave-one-out error still falls there at some T.
+        By default the grid on which `fit` searches, eight to a decade, as far as it would go at any
+        of the temperatures.
     temperatures : array-like, optional
         By default 0, and four in even ratios from 1/p to 1.
     sigma : float, optional
         One σ serves every cell, so that T means the same throughout. By default, that of `fit`.
     method : {"importance", "ep", "nuts"}
-        What gives the mean and the spread. The risks always come from EP.
+        What gives the mean and the spread. The risks always come from refits by EP.
     prob : float
         The probability inside each credible spread.
-    standardize, fit_intercept, penalty_factor, sample_weight, groups
+    standardize, fit_intercept, penalty_factor, sample_weight, groups, family, offset, impute
         As in `fit`.
     seed : int or numpy.random.Generator, optional
         With a seed, the result depends on neither the grid's order nor the number of workers.
@@ -137,29 +129,31 @@ def path(
     run, prob = plan_run(draws, None, seed, progressbar), checks.probability("prob", prob)
     check_n_jobs(n_jobs)
     lams = None if lams is None else given_values("lams", lams)
-    data = read_data(X, y, sample_weight, penalty_factor, groups)
-    problem = standardized(data, standardize=standardize, fit_intercept=fit_intercept)
-    if temperatures is None:
-        temperatures = default_temperatures(problem)
-    temperatures = given_values("temperatures", temperatures, or_zero=True)
-    if sigma is None:
-        sigma = default_sigma(problem)
-    sigma = checks.positive("sigma", sigma)
+    if temperatures is not None:
+        temperatures = given_values("temperatures", temperatures, or_zero=True)
+    data, regression = pose(
+        X, y, family=family, sigma=sigma, standardize=standardize, fit_intercept=fit_intercept,
+        penalty_factor=penalty_factor, sample_weight=sample_weight, groups=groups, offset=offset, impute=impute,
+    )
+    temperatures = default_temperatures(regression) if temperatures is None else temperatures
+    sigma, pilot, _ = noise_scale(regression, sigma)
+    with_lasso, cv = np.union1d(0.0, temperatures).tolist(), pilot.cv
+    refitted: dict[float, RiskCurve] = {}
+    if lams is None:
+        if not cv.top:
+            raise ValueError("lams cannot be chosen: no penalised column explains any of y. Pass lams.")
+        searches = [search(pilot, temperature, sigma) for temperature in with_lasso]
+        lams = default_lams(pilot, [curve for curve, _ in searches])
+        refitted = {curve.temperature: curve for curve, cold in searches if cold is None}
 
-    extend, with_lasso = lams is None, np.union1d(0.0, temperatures)
-    pending = default_lams(problem) if extend else lams
-    origin = solve_cell(problem, pending[-1], 0.0, sigma)
-    plan = Plan(origin, sigma, method, run.draws, prob, int(run.rng.integers(2**63)))
-    lams = np.empty(0)
-    found: dict[tuple[float, float], dict[str, Any]] = {}
+    modes = {lam: cv.modes(lam) for lam in lams[::-1].tolist()}  # each starts the next
+    tasks = [
+        (lam, T, modes[lam], refitted[T].points.get(lam) if T in refitted else None)
+        for T, lam in product(with_lasso, lams.tolist())
+    ]
+    entropy = int(run.rng.integers(2**63))
+    plan = Plan(data, pilot.regression, cv.folds, sigma, method, run.draws, prob, entropy)
     with workers(cell_record, plan, n_jobs, "Cells of λ × T", run.progressbar) as solve:
-        while pending.size:
-            tasks, lams = _tasks(problem, pending, with_lasso), np.union1d(lams, pending)
-            found.update(zip([task[:2] for task in tasks], solve(tasks), strict=True))
-            records = [found[lam, T] for T, lam in product(with_lasso, lams)]
-            table = np.array([(record["loo_mse"], record["df"]) for record in records])
-            risks, df = table.T.reshape(2, -1, len(lams))
-            pending = further_lams(problem, lams, risks, df) if extend else np.empty(0)
-    study = _study(plan, lams, temperatures, records)
+        study = _study(plan, lams, temperatures, solve(tasks))
     _warn_of_failures(study)
     return study

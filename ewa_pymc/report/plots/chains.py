@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from ewa_pymc.data import checks
 from ewa_pymc.report.plots.axes import axes_or_new, short_name
-from ewa_pymc.results.fit import Fit
+from ewa_pymc.results.fit import FitResult
 from ewa_pymc.runtime.types import Array
 
 _PANEL_COLUMNS = 2
@@ -26,12 +26,12 @@ def _collection(data: xr.Dataset, axes: Array, dim: str, **aes: list[str]) -> An
     return PlotCollection(data, xr.DataTree(grid), aes=aes, backend="matplotlib")
 
 
-def _worst_draws(fit: Fit, top: int) -> xr.DataTree:
+def _worst_draws(fit: FitResult, top: int) -> xr.DataTree:
     """The draws of the coefficients that the verdict names, then of the largest."""
     if fit.idata is None:
         raise ValueError(f"A fit by {fit.method!r} has no draws to plot. Use method='nuts'.")
     top = checks.count("top", top, 1)
-    largest = np.argsort(-abs(fit.coef) * fit.scales, kind="stable")[:top]
+    largest = fit.largest(top)
     named = [name for name in fit.diagnostics.worst if name in fit.features]
     names = list(dict.fromkeys(named + [fit.features[j] for j in largest]))[:top]
     groups = {"posterior": fit.idata["posterior"].to_dataset()[["beta"]].sel(feature=names)}
@@ -52,7 +52,7 @@ def _panels(count: int, ax: Any) -> Array:
     return axes[:count]
 
 
-def _by_coefficient(plot: Any, fit: Fit, top: int, ax: Any, visuals: dict[str, Any]) -> Array:
+def _by_coefficient(plot: Any, fit: FitResult, top: int, ax: Any, visuals: dict[str, Any]) -> Array:
     draws = _worst_draws(fit, top)
     posterior = draws["posterior"].to_dataset()
     axes = _panels(posterior.sizes["feature"], ax)
@@ -63,7 +63,7 @@ def _by_coefficient(plot: Any, fit: Fit, top: int, ax: Any, visuals: dict[str, A
     return axes
 
 
-def plot_trace(fit: Fit, top: int = 4, ax: Any = None) -> Array:
+def plot_trace(fit: FitResult, top: int = 4, ax: Any = None) -> Array:
     """Draw each chain's draws, with a tick at each divergence. Chains should look alike.
 
     Parameters
@@ -83,7 +83,7 @@ def plot_trace(fit: Fit, top: int = 4, ax: Any = None) -> Array:
     return _by_coefficient(draw, fit, top, ax, {"trace": {"width": 0.5, "alpha": 0.7}})
 
 
-def plot_rank(fit: Fit, top: int = 4, ax: Any = None) -> Array:
+def plot_rank(fit: FitResult, top: int = 4, ax: Any = None) -> Array:
     """Draw how far each chain's ranks are from uniform. Lines should stay near zero.
 
     ArviZ marks the stretches that fail its test of uniformity.
@@ -106,7 +106,7 @@ def plot_rank(fit: Fit, top: int = 4, ax: Any = None) -> Array:
         return _by_coefficient(draw, fit, top, ax, {})
 
 
-def plot_energy(fit: Fit, ax: Axes | None = None) -> Axes:
+def plot_energy(fit: FitResult, ax: Axes | None = None) -> Axes:
     """Draw NUTS's energy beside its change from draw to draw. The two should be about as wide.
 
     Parameters

@@ -5,7 +5,9 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import BoundaryNorm
 
+from ewa_pymc.losses.families import FAMILIES, FamilyError
 from ewa_pymc.report.plots.axes import axes_or_new
+from ewa_pymc.losses.families import FAMILIES, FamilyError
 from ewa_pymc.results.study import Study
 from ewa_pymc.runtime.types import Array
 
@@ -28,10 +30,9 @@ def _legend(ax: Axes) -> None:
 
 
 def plot_risk_curves(study: Study, ax: Axes | None = None) -> Axes:
-    """Draw the leave-one-out error against λ for each T. A wide valley means a robust T.
+    """Draw the held-out loss against λ for each T. A wide valley means a robust T.
 
-    Lines are smoothed through the cells' own values. A large dot marks each line's least, with
-    its standard error.
+    A large dot marks each line's least, with its standard error.
 
     Parameters
     ----------
@@ -47,7 +48,6 @@ def plot_risk_curves(study: Study, ax: Axes | None = None) -> Axes:
     risks, errors = grid["risk"].to_numpy(), grid["loo_se"].to_numpy()
     for k, colour in enumerate(_colours(temperatures)):
         ax.plot(lams, risks[k], color=colour, label=_label(temperatures[k]))
-        ax.plot(lams, grid["loo_mse"][k], ".", color=colour, markersize=3, alpha=0.4)
         best = np.argmin(np.nan_to_num(risks[k], nan=np.inf))
         ax.errorbar(lams[best], risks[k, best], errors[k, best], fmt="o", color=colour, lw=0.7)
     rows, columns = np.nonzero(~grid["ok"].to_numpy())
@@ -56,7 +56,7 @@ def plot_risk_curves(study: Study, ax: Axes | None = None) -> Axes:
     top = max(_HEADROOM * np.nanmin(risks), 1.2 * float(grid["risk"].min("lam").max()))
     if np.nanmax(risks) > top > 0:
         ax.set_ylim(0.5 * np.nanmin(risks), top)
-    ax.set(xscale="log", xlabel="λ", ylabel="leave-one-out mean squared error")
+    ax.set(xscale="log", xlabel="λ", ylabel=f"held-out {FAMILIES[study.attrs.get('family', 'gaussian')].risk_name}")
     _legend(ax)
     return ax
 
@@ -68,7 +68,7 @@ def _log_edges(lams: Array) -> Array:
 
 
 def plot_risk_map(study: Study, ax: Axes | None = None) -> Axes:
-    """Colour each cell of λ × T by how far its smoothed leave-one-out error is above the least.
+    """Colour each cell of λ × T by how far its held-out loss is above the least.
 
     Parameters
     ----------
@@ -90,7 +90,7 @@ def plot_risk_map(study: Study, ax: Axes | None = None) -> Axes:
         cmap="YlGnBu_r",
         norm=BoundaryNorm(_EXCESS_LEVELS, 256, extend="max"),
     )
-    ax.figure.colorbar(mesh, ax=ax, label="leave-one-out error, % above the least")
+    ax.figure.colorbar(mesh, ax=ax, label="held-out loss, % above the least")
     row, column = np.unravel_index(np.nanargmin(risks), risks.shape)
     ax.plot(lams[column], row, "*", color="white", mec="black", ms=13, label="least")
     rows, columns = np.nonzero(~grid["ok"].to_numpy())
@@ -116,6 +116,8 @@ def plot_h_bound(study: Study, ax: Axes | None = None) -> Axes:
     -------
     matplotlib.axes.Axes
     """
+    if "H" not in study:
+        raise FamilyError(f"H has no meaning for family={study.attrs['family']!r}: the oracle bounds are for the Gaussian loss alone.")
     temperatures = np.atleast_1d(study["temperature"])
     heights = study["H"].to_numpy().reshape(len(temperatures), -1)[temperatures > 0]
     temperatures = temperatures[temperatures > 0]

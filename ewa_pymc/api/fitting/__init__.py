@@ -1,0 +1,1 @@
+"""`fit`: choose the settings, run a method, and put the result together."""

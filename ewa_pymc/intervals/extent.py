@@ -1,0 +1,89 @@
+"""How far a new row lies outside the training data, where 1 is far enough to be flagged.
+
+A row is flagged if one value is far beyond its column's range, or if the row as a whole is twice as
+far from the middle of the ranges as any training row was.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse
+
+from ewa_pymc.data.design import Design
+from ewa_pymc.runtime.jit import summing_kernel
+from ewa_pymc.runtime.types import Array
+
+_USUAL = 0.98  # among many columns, this share of the training rows must pass for ordinary
+_MATTERS = 0.1  # of the largest effect over a column's range
+_RADII = 2.0
+_CHUNK = 2**18  # numbers
+
+
+@summing_kernel
+def _survey(columns: Array) -> tuple[Array, Array, Array]:
+    """Each column's least and greatest value, and two measures of each row.
+
+    They are how far it lies beyond the others' range in any column, in that range's widths, and
+    its squared distance from the middle, in half widths.
+    """
+    count, rows = columns.shape
+    ends, beyond, squares = np.empty((2, count)), np.zeros(rows), np.zeros(rows)
+    for j in range(count):
+        values, low, high = columns[j], columns[j].argmin(), columns[j].argmax()
+        least, most = values[low], values[high]
+        next_least, next_most, scale = most, least, 2 / (most - least) if most > least else 0.0
+        for i in range(rows):
+            next_least = min(next_least, most if i == low else values[i])
+            next_most = max(next_most, least if i == high else values[i])
+            squares[i] += (scale * (values[i] - (least + most) / 2)) ** 2
+        if next_least < most:
+            beyond[low] = max(beyond[low], (next_least - least) / (most - next_least))
+        if next_most > least:
+            beyond[high] = max(beyond[high], (most - next_most) / (next_most - least))
+        ends[0, j], ends[1, j] = least, most
+    return ends, beyond, squares
+
+
+@dataclass(frozen=True, eq=False)
+class Extent:
+    """The training data's ranges, in the user's units. They are infinite for unused columns."""
+
+    low: Array
+    high: Array
+    margin: Array  # how many of its widths a value may lie beyond its range
+    radius: float  # the greatest distance of a training row from the middle, in half widths
+
+    @classmethod
+    def of(cls, design: Design, coef: Array) -> "Extent":
+        """For a rule with these standardised coefficients."""
+        ends, beyond, squares = _survey(design.columns)
+        effects = abs(coef) * (ends[1] - ends[0])
+        usual = max(float(np.quantile(beyond, _USUAL, method="higher")), 1.0)
+        margin = np.where(effects > _MATTERS * effects.max(), 1, usual)
+        ends = ends * design.scales + design.means[design.informative]
+        low, high = design.expand(ends[0], -np.inf), design.expand(ends[1], np.inf)
+        return cls(low, high, design.expand(margin, 1), float(np.sqrt(squares.max())))
+
+    def distances(self, matrix: Array) -> Array:
+        """Of each row of a dense or sparse matrix."""
+        used = np.isfinite(self.low) & (self.low < self.high)
+        if not used.any():
+            return np.zeros(matrix.shape[0])
+        middle, half = (self.low[used] + self.high[used]) / 2, (self.high[used] - self.low[used]) / 2
+        found, size = [], 1 + _CHUNK // len(used)
+        for first in range(0, matrix.shape[0], size):
+            rows = matrix[first : first + size]
+            rows = rows.toarray() if scipy.sparse.issparse(rows) else rows
+            sizes = abs(rows[:, used] - middle) / half
+            beyond = np.max((sizes - 1) / (2 * self.margin[used]), axis=1)
+            found.append(np.maximum(beyond, np.linalg.norm(sizes, axis=1) / (_RADII * self.radius)))
+        return np.concatenate(found)
+
+
+def widening(distances: Array) -> Array:
+    """What multiplies a prediction interval's width.
+
+    A fit's error grows with a row's distance from the middle. One width beyond a range is three
+    times as far as its end. The factor rises to that from half-way there, and on in proportion.
+    """
+    return np.maximum(4 * distances - 1, 1)

@@ -1,1 +1,0 @@
-"""The regression in the form that the numerical core works on."""
