@@ -1,4 +1,4 @@
-"""A command's output files: claimed before the work starts, and put in place together."""
+"""Check a command's output files before the work starts, and put them in place together."""
 
 import os
 import signal
@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ewa_pymc.runtime.atomic import atomic_path
+from ewa_pymc.runtime.atomic import atomic_paths
 
 
 @dataclass(frozen=True)
@@ -42,11 +42,11 @@ class Outputs:
 
     @contextmanager
     def writing(self) -> Iterator[list[Path]]:
-        """Yield a temporary path for each file. None is put in place until all are written."""
-        with ExitStack() as afterwards, ExitStack() as stack:
-            for path in self.paths:
-                path.parent.mkdir(parents=True, exist_ok=True)
-            yield [stack.enter_context(atomic_path(path)) for path in self.paths]
+        """Yield a temporary path for each file. Either all are put in place, or none is."""
+        for path in self.paths:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        with ExitStack() as afterwards, atomic_paths(self.paths) as temporaries:
+            yield temporaries
             self._check()  # another run may have finished meanwhile
             # From here on, Ctrl-C would leave new files beside old ones.
             handler = signal.signal(signal.SIGINT, signal.SIG_IGN)

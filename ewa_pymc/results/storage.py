@@ -52,7 +52,10 @@ def _write(groups: Mapping[str, xr.Dataset], path: str | PathLike[str], kind: st
     tree.attrs |= {_VERSION: FORMAT_VERSION, _KIND: kind}
     # On another thread, since a Ctrl-C that lands in one of h5py's finalisers is lost.
     with atomic_path(path) as temporary, ThreadPoolExecutor(1) as writer:
-        writer.submit(tree.to_netcdf, temporary, engine="h5netcdf", encoding=checksums).result()
+        # Built in memory, since HDF5 can crash the process when a write to disk fails. That takes
+        # one more copy of the draws, which `require_memory` allows for.
+        image = writer.submit(tree.to_netcdf, engine="h5netcdf", encoding=checksums).result()
+        temporary.write_bytes(image)
 
 
 def save_dataset(dataset: xr.Dataset, path: str | PathLike[str], kind: str) -> None:
