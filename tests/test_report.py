@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import ewa_pymc as ewa
-from ewa_pymc.report.tables import as_csv
+from ewa_pymc.cli.tables.writing import as_csv
 
 NAMES = ["<script>document.title='x'</script>", r"$\nope$", "<img src=x>", "β & a/b", "=1+1"]
 NAMES += ["{{ 7 * 7 }}", "1650.5", "long" * 40]

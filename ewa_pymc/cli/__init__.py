@@ -1,1 +1,1 @@
-"""The estimator and the command: thin layers over the functions."""
+"""The `ewa-pymc` command: a thin layer that takes files to the functions of `api`."""

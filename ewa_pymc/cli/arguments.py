@@ -1,4 +1,4 @@
-"""The command's arguments. Nothing heavy is imported here, so that `--help` answers at once."""
+"""Define the command's arguments. Nothing heavy is imported, so that `--help` answers at once."""
 
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable
@@ -36,6 +36,14 @@ def _separator(text: str) -> str:
     return separator
 
 
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise ArgumentTypeError(f"expected a name such as cp1250, not {name!r}") from None
+    return name
+
+
 def _path(text: str) -> Path:
     return Path(text).expanduser()
 
@@ -56,6 +64,8 @@ def _add_file(command: ArgumentParser) -> None:
     )
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
     add("--separator", type=_separator, metavar="CHAR", help="a character, tab or space")
+    add("--encoding", type=_encoding, metavar="NAME", help="such as cp1250 or shift_jis")
+    add("--transpose", action="store_true", help="the file has a column for each sample")
     add("--sheet", metavar="NAME", help="which sheet of a workbook")
 
 
@@ -66,7 +76,7 @@ def _add_data(command: ArgumentParser) -> None:
     add("--drop", **_NAMES, help="columns to leave out")
     add("--categorical", **_NAMES, help="columns whose numbers are category codes")
     add("--unpenalized", **_NAMES, help="predictors that must stay in")
-    add("--weights", metavar="COLUMN", help="row weights: k counts as k copies of the row")
+    add("--weights", metavar="COLUMN", help="row weights; only their ratios count")
     add("--groups", metavar="COLUMN", help="labels of replicated rows, held out together")
     _add_file(command)
 
@@ -102,7 +112,7 @@ def build_parser() -> ArgumentParser:
     _add_data(fit)
     add = fit.add_argument_group("the model").add_argument
     add("--lam", type=_number_or("1se", "theory"), help="a number, 1se or theory (default: the "
-        "least leave-one-out error)")  # fmt: skip
+        "least cross-validated loss)")  # fmt: skip
     add("--temperature", type=_number_or("loo"), metavar="T", help="a number or loo; 0 is the "
         "Lasso (default: 1/p)")  # fmt: skip
     _add_model(add, "nuts")

@@ -1,4 +1,4 @@
-"""`ewa-pymc fit`, `path` and `predict`. Each returns whether its verdict is ok.
+"""Carry out `ewa-pymc fit`, `path` and `predict`. Each returns whether its verdict is ok.
 
 Imports wait until they are needed, so that a refusal comes at once.
 """
@@ -6,7 +6,6 @@ Imports wait until they are needed, so that a refusal comes at once.
 import sys
 from argparse import Namespace
 from dataclasses import fields, replace
-from pathlib import Path
 from typing import Any
 
 from ewa_pymc.cli.outputs import Outputs
@@ -42,14 +41,6 @@ def _read(options: Namespace) -> tuple[dict[str, Any], list[str]]:
     }, notes
 
 
-def _write_csv(table: Any, path: Path) -> None:
-    from ewa_pymc.report.tables import as_csv
-
-    text = as_csv(table)
-    # Without a byte-order mark, Excel garbles any name that is not ASCII.
-    path.write_text(text, encoding="utf-8" if text.isascii() else "utf-8-sig", newline="")
-
-
 def _announce(outputs: Outputs) -> None:
     print("Saved", ", ".join(map(str, outputs.paths)))
 
@@ -59,13 +50,14 @@ def run_fit(options: Namespace) -> bool:
     outputs = _claim(options, _FIT_FILES)
     arguments, notes = _read(options)
     from ewa_pymc.api.fit import fit
+    from ewa_pymc.cli.tables.writing import write_csv
     from ewa_pymc.report.tables import coefficient_table
 
     result = fit(lam=options.lam, temperature=options.temperature, **arguments)
     result = replace(result, schema=replace(result.schema, notes=(*notes, *result.schema.notes)))
     table = coefficient_table(result).loc[list(result.features)].reset_index(names="feature")
     with outputs.writing() as (coefficients, saved, report):
-        _write_csv(table, coefficients)
+        write_csv(table, coefficients)
         result.save(saved)
         result.report(report)
     print(result)
@@ -78,6 +70,7 @@ def run_path(options: Namespace) -> bool:
     outputs = _claim(options, _PATH_FILES)
     arguments, notes = _read(options)
     from ewa_pymc.api.path.path import path
+    from ewa_pymc.cli.tables.writing import write_csv
     from ewa_pymc.report.figures import paths_figure, risk_figure
 
     study = path(
@@ -88,8 +81,8 @@ def run_path(options: Namespace) -> bool:
     robustness = study.robustness()
     with outputs.writing() as (saved, cells, widths, risk, paths):
         study.save(saved)
-        _write_csv(study[by_cell].to_dataframe(["temperature", "lam"]).reset_index(), cells)
-        _write_csv(robustness.reset_index(), widths)
+        write_csv(study[by_cell].to_dataframe(["temperature", "lam"]).reset_index(), cells)
+        write_csv(robustness.reset_index(), widths)
         risk_figure(study).savefig(risk, dpi=130)
         paths_figure(study).savefig(paths, dpi=130)
     ok = study["ok"].to_numpy()
@@ -111,7 +104,7 @@ def run_predict(options: Namespace) -> bool:
     from ewa_pymc.api.load import load
     from ewa_pymc.cli.tables.roles import read_new_rows
     from ewa_pymc.cli.tables.table import Reading
-    from ewa_pymc.report.tables import as_csv, prediction_table
+    from ewa_pymc.cli.tables.writing import prediction_table, print_csv, write_csv
     from ewa_pymc.results.fit import Fit
 
     if not isinstance(fit := load(saved), Fit):
@@ -125,8 +118,8 @@ def run_predict(options: Namespace) -> bool:
         print(note, file=sys.stderr)
     if options.out:
         with outputs.writing() as (predictions,):
-            _write_csv(table, predictions)
+            write_csv(table, predictions)
         _announce(outputs)
     else:
-        sys.stdout.write(as_csv(table))
+        print_csv(table)
     return fit.diagnostics.ok

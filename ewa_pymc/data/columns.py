@@ -1,25 +1,27 @@
-"""One data frame column that is not stored as numbers: what it holds, and its values."""
+"""Read one frame column that is not stored as numbers: find what it holds, and give its values."""
 
+import re
+from collections import Counter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from ewa_pymc.data import spelling
 from ewa_pymc.data.checks import listed
 from ewa_pymc.runtime.types import Array
 
 _TRUTH_VALUES = {"true": "1", "false": "0"}
-_DRESSED_NUMBER = r"[-+$€£]*\s*[.,]?\d[\d.,\s]*[%€]?"  # such as 1,5 or $1,200 or 12%
-_PADDED_CODE = r"0\d+"
-_TIMES = ("date", "datetime", "datetime64", "time", "timedelta", "timedelta64", "period")
+_NUMBER = re.compile(spelling.plain_number("."))
+_DATE_TYPES = ("date", "datetime", "datetime64", "time", "period")  # as pandas infers them
+_DURATION_TYPES = ("timedelta", "timedelta64")
+_LONGEST_QUANTITY = 60  # characters; longer labels are not searched
 
 
 def _parse(labels: pd.Index) -> Array:
     """Each label's number; NaN for a word."""
-    text = [_TRUTH_VALUES.get(label.lower(), label) for label in labels]
-    is_number = np.isfinite(pd.to_numeric(np.array(text, dtype=object), errors="coerce"))
-    # to_numeric can be off in the last digits, so it only says which labels are numbers.
-    return np.array([float(t) if ok else np.nan for t, ok in zip(text, is_number, strict=True)])
+    text = (_TRUTH_VALUES.get(label.lower(), label) for label in labels.tolist())
+    return np.array([float(t.replace("−", "-")) if _NUMBER.fullmatch(t) else np.nan for t in text])
 
 
 class Column:
@@ -32,26 +34,64 @@ class Column:
         self.codes, self.labels = pd.factorize(text.mask(text == ""), sort=True)
         self.parsed = _parse(self.labels)
 
-    def _holds(self, faulty: Array) -> str:
-        """The start of a message on the first row whose label is `faulty`."""
+    def _first(self, faulty: Array) -> str:
+        """The first label that is `faulty`, and its row."""
         rows = np.flatnonzero(self._by_row(faulty, False))
         label, others = self.labels[self.codes[rows[0]]], len(rows) - 1
         more = f" (and {others} more such)" if others else ""
-        return f"Column {self.name!r} holds {label!r} in row {self.values.index[rows[0]]}{more}"
+        return f"{label!r} in row {self.values.index[rows[0]]}{more}"
+
+    def _holds(self, faulty: Array) -> str:
+        return f"Column {self.name!r} holds {self._first(faulty)}"
 
     def _by_row(self, by_label: Array, missing: Any) -> Array:
         return np.append(by_label, missing)[self.codes]
+
+    def _match(self, pattern: str) -> list[re.Match[str] | None]:
+        match = re.compile(pattern).fullmatch
+        return [match(t) if len(t) <= _LONGEST_QUANTITY else None for t in self.labels.tolist()]
+
+    def _spelt(self, pattern: str) -> Array:
+        return np.array(self._match(pattern), dtype=bool)
+
+    def _share(self, by_label: Array) -> float:
+        """The share of labels, or of filled rows if that is larger, for which `by_label` holds."""
+        return max(by_label.mean(), by_label[self.codes[self.codes >= 0]].mean())
+
+    def _with_unit(self) -> Array:
+        words = [found and found["word"] for found in self._match(spelling.WITH_WORD)]
+        uses = Counter(words)
+        shared = np.array([word is not None and uses[word] > 1 for word in words])
+        shared &= ~self._spelt(spelling.ANY_NUMBER)  # the e3 of 1.5e3 is no unit
+        return shared | self._spelt(spelling.WITH_UNIT)
+
+    def refuse_quantities(self) -> None:
+        """Refuse dates, durations and numbers with a unit, whose order categories would lose."""
+        if self.declared or len(self.labels) < 2 or not np.isnan(self.parsed).any():
+            return
+        stored = pd.api.types.infer_dtype(self.values)
+        dates = self._spelt(spelling.DATE_OR_TIME) | (stored in _DATE_TYPES)
+        durations = self._spelt(spelling.DURATION) | (stored in _DURATION_TYPES)
+        for found, kind, numbers in (
+            (durations, "durations", "numbers in one unit, such as days"),
+            (dates, "dates or times", "numbers, such as days since a start"),
+            (self._with_unit(), "numbers with a unit", "plain numbers in one unit"),
+        ):
+            if self._share(found) > 0.5:
+                raise ValueError(
+                    f"Column {self.name!r} holds {kind}, such as {self._first(found)}. Turn it "
+                    f"into {numbers}; or leave it out (--drop); or, if its values repeat, make it "
+                    "categories (a categorical type, or --categorical)."
+                )
 
     def is_numeric(self) -> bool:
         """Whether the column is meant as numbers, even if some of its cells are not."""
         if self.declared:
             return False
         is_number = ~np.isnan(self.parsed)
-        if is_number.all() and self.labels.str.fullmatch(_PADDED_CODE).any():
-            return False
-        numeric = is_number | self.labels.str.fullmatch(_DRESSED_NUMBER)
-        by_row = numeric[self.codes[self.codes >= 0]]
-        return bool(2 * numeric.sum() >= len(numeric) or 2 * by_row.sum() >= len(by_row))
+        if is_number.all():
+            return not self._spelt(spelling.PADDED_CODE).any()
+        return self._share(is_number | self._spelt(spelling.NUMBER_LIKE)) >= 0.5
 
     def is_identifier(self) -> bool:
         """Whether no two rows share a value."""
@@ -59,11 +99,6 @@ class Column:
 
     def levels(self) -> tuple[str, ...]:
         """The labels that occur: in their declared order if they have one, else sorted."""
-        if pd.api.types.infer_dtype(self.values) in _TIMES:
-            raise ValueError(
-                f"Column {self.name!r} holds dates or times. Turn it into numbers or categories, "
-                "or drop it."
-            )
         if not self.declared:
             return tuple(self.labels)
         in_order = self.codes[np.argsort(self.values.cat.codes.to_numpy())]

@@ -1,4 +1,4 @@
-"""Data frames: which columns are predictors, and the matrix that they make."""
+"""Choose which of a data frame's columns are predictors, and encode them as a matrix."""
 
 import re
 from collections import Counter
@@ -50,6 +50,24 @@ def require_unique(names: Sequence[str], what: str) -> None:
         raise ValueError(f"X has more than one {what} named {listed(repeated)}. Rename them.")
 
 
+def _categories(column: Column) -> tuple[tuple[str, ...], str]:
+    """A text column's levels, or none if it cannot predict, and a note that says which."""
+    start = f"Column {column.name!r}"
+    if column.is_identifier():
+        return (), f"{start} was left out: it has a different value in each row, like sample names."
+    if len(found := column.levels()) > 1:
+        return found, (
+            f"{start} has {len(found)} categories, and was encoded as 0/1 for "
+            f"{listed(found[1:])} against {found[0]!r}."
+        )
+    if empty := np.count_nonzero(column.codes < 0):
+        raise ValueError(
+            f"{start} is missing in {empty} of {len(column.codes)} rows, and varies in no other "
+            "way. Give those rows a category of their own, or drop the column."
+        )
+    return (), f"{start} was left out: it has only one category."
+
+
 def survey(frame: pd.DataFrame) -> tuple[list[str], Levels, list[str]]:
     """The columns to use, the levels of those that are categorical, and notes for the user."""
     names = list(frame.columns)
@@ -65,28 +83,18 @@ def survey(frame: pd.DataFrame) -> tuple[list[str], Levels, list[str]]:
             used.append(name)
         elif dtype.kind == "c":
             raise ValueError(f"Column {name!r} holds complex numbers; it must be real.")
-        elif (column := Column(name, frame.iloc[:, j])).is_numeric():
-            column.numbers(_IF_CATEGORICAL)
-            used.append(name)
-        elif column.is_identifier():
-            notes.append(
-                f"Column {name!r} was left out: it has a different value in each row, like "
-                "sample names."
-            )
-        elif len(found := column.levels()) < 2:
-            if empty := np.count_nonzero(column.codes < 0):
-                raise ValueError(
-                    f"Column {name!r} is missing in {empty} of {len(frame)} rows, and varies in "
-                    "no other way. Give those rows a category of their own, or drop the column."
-                )
-            notes.append(f"Column {name!r} was left out: it has only one category.")
         else:
-            used.append(name)
-            levels[name] = found
-            notes.append(
-                f"Column {name!r} has {len(found)} categories, and was encoded as 0/1 for "
-                f"{listed(found[1:])} against {found[0]!r}."
-            )
+            column = Column(name, frame.iloc[:, j])
+            column.refuse_quantities()
+            if column.is_numeric():
+                column.numbers(_IF_CATEGORICAL)
+                used.append(name)
+                continue
+            found, note = _categories(column)
+            notes.append(note)
+            if found:
+                used.append(name)
+                levels[name] = found
     if not used:
         raise ValueError(" ".join(["X has no column that can be a predictor.", *notes]))
     return used, levels, notes

@@ -1,14 +1,21 @@
-"""The recipe that turns X into a matrix: learnt once, and followed again for new rows."""
+"""Learn how X becomes a matrix of features, and encode new rows in the same way."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import scipy.sparse
 
 from ewa_pymc.data import checks
+from ewa_pymc.data.imputation import filled, imputation_notes, learn_fills
 from ewa_pymc.data.limits import require_memory
 from ewa_pymc.runtime.types import Array
+
+_IF_MISSING = (
+    "Fill them in, drop those rows with df.dropna(), or fit with impute=True, which fills in new "
+    "rows too."
+)
 
 
 def is_frame(values: Any) -> bool:
@@ -39,9 +46,7 @@ def _dense(X: Any) -> Array:
 
 def _sparse(X: Any) -> Any:
     _require_table(X.shape)
-    matrix = scipy.sparse.csr_array(X)
-    checks.finite_array("X.data", matrix.data)
-    return matrix
+    return scipy.sparse.csr_array(X)
 
 
 @dataclass(frozen=True)
@@ -57,13 +62,16 @@ class Schema:
     categories : tuple of (str, tuple of str)
         Each categorical column with its levels. The first level is the reference.
     notes : tuple of str
-        Plain sentences on the columns that were left out or encoded.
+        Plain sentences on the columns that were left out, encoded or imputed.
+    fills : tuple of float
+        For each feature, what stands in for a missing value. Empty unless the fit imputes.
     """
 
     features: tuple[str, ...]
     columns: tuple[str, ...] = ()
     categories: tuple[tuple[str, tuple[str, ...]], ...] = ()
     notes: tuple[str, ...] = ()
+    fills: tuple[float, ...] = ()
 
     @property
     def sources(self) -> tuple[str, ...]:
@@ -77,7 +85,7 @@ class Schema:
     def encode(self, X: Any) -> Array:
         """New rows as a matrix with the fit's features, sparse if X is.
 
-        A frame's columns are matched by name.
+        A frame's columns are matched by name. Missing values get the `fills`, if there are any.
         """
         if is_frame(X):
             matrix = self._from_frame(X)
@@ -90,9 +98,14 @@ class Schema:
             raise ValueError(
                 f"X has {matrix.shape[1]} columns, but the fit has {len(self.features)}."
             )
+        if self.fills:
+            matrix = filled(matrix, self.fills)
         if not scipy.sparse.issparse(matrix):
-            remedy = "Fill them in, or drop those rows with df.dropna()."
-            checks.require_complete([("X", matrix, self.sources)], remedy)
+            checks.require_complete([("X", matrix, self.sources)], _IF_MISSING)
+        elif np.isnan(checks.float_array("X.data", matrix.data)).any():
+            raise ValueError(f"X contains NaN among its stored values. {_IF_MISSING}")
+        else:
+            checks.finite_array("X.data", matrix.data)
         return matrix
 
     def _from_frame(self, X: Any) -> Array:
@@ -105,8 +118,7 @@ class Schema:
         return frames.encode(frame, columns, dict(self.categories))
 
 
-def learn_schema(X: Any) -> tuple[Schema, Array]:
-    """X's schema, and X as a matrix that is NaN where a value is missing."""
+def _learn_encoding(X: Any) -> tuple[Schema, Array]:
     frame_given = is_frame(X)
     if hasattr(X, "shape"):
         _require_table(tuple(X.shape))
@@ -127,3 +139,15 @@ def learn_schema(X: Any) -> tuple[Schema, Array]:
     require_memory(len(frame), len(features))
     schema = Schema(tuple(features), tuple(columns), tuple(levels.items()), tuple(notes))
     return schema, frames.encode(frame, columns, levels)
+
+
+def learn_schema(X: Any, impute: bool = False) -> tuple[Schema, Array]:
+    """X's schema, and X as a matrix. A missing value is NaN there, unless `impute` fills it in."""
+    if not isinstance(impute, bool | np.bool_):
+        raise ValueError(f"impute must be True or False, not {impute!r}.")
+    schema, matrix = _learn_encoding(X)
+    if not impute:
+        return schema, matrix
+    fills = tuple(learn_fills(matrix, schema.sources, dict(schema.categories)).tolist())
+    notes = (*schema.notes, *imputation_notes(matrix, schema.sources))
+    return replace(schema, notes=notes, fills=fills), filled(matrix, fills)

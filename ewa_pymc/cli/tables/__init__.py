@@ -1,1 +1,1 @@
-"""The command's files: text, workbooks and Parquet."""
+"""Read the command's data files (text, workbooks and Parquet), and write its tables."""

@@ -1,4 +1,4 @@
-"""A text file or a worksheet as rows of text, before anything is made of them."""
+"""Read a text file or a worksheet as rows of text cells, not yet interpreted."""
 
 import csv
 import gzip
@@ -6,9 +6,11 @@ import io
 import logging
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import batched
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import batched, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -30,23 +32,33 @@ def matches(text: pa.Array, pattern: str) -> Array:
     return pc.match_substring_regex(text, f"^(?:{pattern})$").to_numpy(zero_copy_only=False)
 
 
+@dataclass(frozen=True)
 class Cells:
     """Rows of any length, end to end in one array, so that wide costs no more than tall."""
 
-    def __init__(self, rows: Iterable[Sequence[str]], separator: str | None = None) -> None:
+    text: pa.Array  # ends in an empty cell, which stands for any beyond the end of a row
+    lengths: Array
+    separator: str | None = None  # None for a worksheet
+    quoted: bool = False  # whether the data's rows start with a quote
+
+    @classmethod
+    def of(cls, rows: Iterable[Sequence[str]]) -> Self:
+        """These rows, without the spaces around their cells."""
         lengths: list[int] = []
 
         def cells() -> Iterator[str]:
             for row in rows:
                 lengths.append(len(row))
                 yield from row
-            yield ""  # stands for every cell beyond the end of a row
+            yield ""
 
         batches = [pa.array(batch, pa.large_string()) for batch in batched(cells(), _BATCH)]
-        self.text = pc.utf8_trim_whitespace(pa.concat_arrays(batches))
-        self.lengths = np.array(lengths, dtype=int)
-        self.starts = np.cumsum(self.lengths) - self.lengths
-        self.separator = separator  # None for a worksheet
+        return cls(pc.utf8_trim_whitespace(pa.concat_arrays(batches)), np.array(lengths, dtype=int))
+
+    @cached_property
+    def starts(self) -> Array:
+        """The place in `text` of each row's first cell."""
+        return np.cumsum(self.lengths) - self.lengths
 
     def count(self, pattern: str) -> Array:
         """How many cells of each row match."""
@@ -65,6 +77,16 @@ class Cells:
         )
         return self.text.take(places.ravel())
 
+    def transposed(self, names: Sequence[str], rows: Array) -> Self:
+        """The table of these `names` and `rows`, with a row for each of its columns."""
+        width, height = len(names), len(rows)
+        body = self.block(rows, range(width))
+        text = pa.concat_arrays([body, pa.array([*names, ""], body.type)])
+        by_column = np.arange(len(body)).reshape(width, height)
+        places = np.column_stack([len(body) + np.arange(width), by_column])
+        text = text.take(np.append(places, len(text) - 1))
+        return replace(self, text=text, lengths=np.full(width, height + 1), quoted=False)
+
 
 def _bytes(path: Path) -> bytes:
     if path.suffix.lower() != ".gz":
@@ -75,40 +97,89 @@ def _bytes(path: Path) -> bytes:
         raise ValueError(f"{path} is not a whole gzip file: {error}.") from error
 
 
-def read_text(path: Path, separator: str | None) -> tuple[Cells, list[str]]:
-    """The cells of a delimited file, and notes for the user."""
+def _decoded(path: Path, encoding: str | None) -> tuple[str, list[str]]:
+    """The file's text, and a note if its encoding was assumed."""
     from bs4.dammit import UnicodeDammit
-    from clevercsv import Detector
 
+    if encoding:
+        try:
+            return _bytes(path).decode(encoding).removeprefix("\ufeff"), []
+        except UnicodeError as error:
+            raise ValueError(f"{path} is not in the --encoding {encoding}: {error}.") from error
     # Statistical detectors take a few accents among many digits for Chinese, so name the choices.
     decoded = UnicodeDammit(_bytes(path), user_encodings=["utf-8", "windows-1252"])
-    text, notes = decoded.unicode_markup or "", []
+    text, found = decoded.unicode_markup or "", str(decoded.original_encoding)
+    note = f"The file is not UTF-8, and was read as {found}. If names look wrong, pass --encoding."
+    return text, [note] if text and not found.startswith("utf") else []
+
+
+def _between_marks(starts: Sequence[str]) -> range:
+    """The rows between lines that start with "!", as expression archives write them; else all."""
+    filled = [k for k, start in enumerate(starts) if start.strip()]
+    marked = [k for k in filled if starts[k].startswith(("!", '"!'))]
+    if marked and marked[-1] == filled[-1]:
+        for above, below in reversed(list(pairwise(marked))):
+            if any(start.strip() for start in starts[above + 1 : below]):
+                is_preamble = all(starts[k].lstrip('"')[0] in "!^#" for k in filled if k < above)
+                return range(above + 1, below) if is_preamble else range(len(starts))
+    return range(len(starts))
+
+
+def _separator(path: Path, lines: Sequence[str], expected: Sequence[str]) -> str:
+    from clevercsv import Detector
+
+    dialect = Detector().detect("".join(lines)[:_SAMPLE], delimiters=_SEPARATORS)
+    if dialect is not None and dialect.delimiter:
+        return dialect.delimiter
+    # Spaces come last, since they also occur inside cells: in a file of one column, for instance.
+    filled = [line.strip() for line in lines if line.strip()]
+    one_column = len(expected) == 1 and expected[0].casefold() in map(str.casefold, filled)
+    if not one_column and 2 * sum(" " in line for line in filled) > len(filled):
+        return " "
+    if dialect is None:
+        raise ValueError(f"The separator in {path} is unclear. Name it with --separator.")
+    return ","
+
+
+def read_text(
+    path: Path, separator: str | None, encoding: str | None, expected: Sequence[str]
+) -> tuple[Cells, list[str]]:
+    """The cells of a delimited file that should hold the `expected` names, and notes."""
+    text, notes = _decoded(path, encoding)
     if "\0" in text:
-        raise ValueError(f"{path} is not text. CSV, TSV, .gz, .parquet and .xlsx files are read.")
-    if text and not str(decoded.original_encoding).startswith("utf"):
-        notes.append(
-            f"The file is not UTF-8, and was read as {decoded.original_encoding}. If names look "
-            "wrong, save it as UTF-8."
+        raise ValueError(
+            f"{path} is not text, or needs --encoding. CSV, TSV, .gz, .parquet and .xlsx files "
+            "are read."
         )
-    if separator is None:
-        dialect = Detector().detect(text[:_SAMPLE], delimiters=_SEPARATORS)
-        if dialect is None:
-            raise ValueError(f"The separator in {path} is unclear. Name it with --separator.")
-        separator = dialect.delimiter or ","  # there is none in a file of one column
-    lines = io.StringIO(text, newline="")
+    lines = io.StringIO(text, newline="").readlines()
+    if len(inside := _between_marks(lines)) < len(lines):
+        notes.append("The lines around the table, which start with '!', were skipped.")
+        lines = ["\n"] * inside.start + lines[inside.start : inside.stop]
+    separator = separator or _separator(path, lines, expected)
+    if separator == " ":  # aligned columns may be padded at either end
+        lines = [line.strip() + "\n" for line in lines]
+    quoted = next((line for line in reversed(lines) if line.strip()), "").startswith('"')
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     try:
-        return Cells(reader, separator), notes
+        return replace(Cells.of(reader), separator=separator, quoted=quoted), notes
     except csv.Error as error:
         raise ValueError(
             f"{path} has a misplaced or unclosed quote, at or before line {reader.line_num}: "
-            f"{error}."
+            f"{error}. If {separator!r} is not the separator, pass --separator."
         ) from error
 
 
 def _as_text(value: Any) -> str:
     # A worksheet stores the name 900 as 900.0.
     return repr(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def typed_cells(rows: Sequence[Sequence[Any]]) -> Cells:
+    """Rows of numbers, dates and text as the cells that a text file would have."""
+    inside = _between_marks([_as_text(row[0]) or " ".join(map(_as_text, row)) for row in rows])
+    return Cells.of(
+        [_as_text(value) for value in row] if k in inside else [] for k, row in enumerate(rows)
+    )
 
 
 def read_sheet(path: Path, sheet: str | None, expected: Sequence[str]) -> tuple[Cells, list[str]]:
@@ -122,8 +193,7 @@ def read_sheet(path: Path, sheet: str | None, expected: Sequence[str]) -> tuple[
                 raise ValueError(f"{path} has no sheet {sheet!r}. It has {listed(names)}.")
             for name in [sheet] if sheet else names:
                 worksheet = book.get_sheet_by_name(name, load_merged_cells=False)
-                rows = worksheet.to_python(skip_empty_area=False)
-                sheets[name] = Cells([_as_text(value) for value in row] for row in rows)
+                sheets[name] = typed_cells(worksheet.to_python(skip_empty_area=False))
     except CalamineError as error:
         raise ValueError(f"{path} cannot be read as a workbook: {error}.") from error
     sought = pc.utf8_lower(pa.array(expected, pa.large_string()))

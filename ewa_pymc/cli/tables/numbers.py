@@ -1,4 +1,4 @@
-"""Numbers as files write them: the decimal mark, and the words for a missing value."""
+"""Turn a file's cells into numbers, given its decimal mark and its words for a missing value."""
 
 from collections.abc import Callable, Collection, Sequence
 from itertools import compress
@@ -10,25 +10,20 @@ import pyarrow.compute as pc
 
 from ewa_pymc.cli.tables.cells import matches
 from ewa_pymc.data.checks import listed
+from ewa_pymc.data.spelling import (
+    ANY_NUMBER,
+    EXPONENT,
+    PADDED_CODE,
+    SIGN,
+    THOUSANDS_SPACES,
+    grouped_number,
+    plain_number,
+)
 from ewa_pymc.runtime.types import Array
 
 _OTHER = {".": ",", ",": "."}
-_SIGN, _EXPONENT = "[-+−]?", "([eE][-+−]?[0-9]+)?"
-_SPACES = " \u00a0\u202f'’"  # between thousands
-_EITHER_WAY = _SIGN + "[1-9][0-9]{0,2}[.,][0-9]{3}"  # 1.234 is a thousand times more in Germany
-_PADDED_CODE = "0[0-9]+"
+_EITHER_WAY = SIGN + "[1-9][0-9]{0,2}[.,][0-9]{3}"  # 1.234 is a thousand times more in Germany
 _NOT_A_NUMBER = ["NA", "NaN", "nan"]  # as R, MATLAB and NumPy write a missing number
-
-
-def _plain(mark: str) -> str:
-    return f"{_SIGN}([0-9]+[{mark}]?[0-9]*|[{mark}][0-9]+){_EXPONENT}"
-
-
-def _grouped(mark: str, between: str) -> str:
-    return f"{_SIGN}[1-9][0-9]{{0,2}}([{between}][0-9]{{3}})+([{mark}][0-9]*)?"
-
-
-ANY_NUMBER = f"{_plain('.,')}|{_grouped('.,', '.,' + _SPACES)}"
 
 
 def _decimal_mark(
@@ -36,8 +31,10 @@ def _decimal_mark(
 ) -> str:
     """The mark that the file's own numbers prove."""
     doubtful = numbers & matches(text, _EITHER_WAY)
-    clear, whole = numbers & ~doubtful, matches(text, _SIGN + "[0-9]+" + _EXPONENT)
-    votes = {mark: int(np.sum(clear & ~whole & matches(text, _plain(mark)))) for mark in _OTHER}
+    clear, whole = numbers & ~doubtful, matches(text, SIGN + "[0-9]+" + EXPONENT)
+    votes = {
+        mark: int(np.sum(clear & ~whole & matches(text, plain_number(mark)))) for mark in _OTHER
+    }
     if any(votes.values()):
         return max(votes, key=votes.__getitem__)
     if commas_separate:  # then a point is a decimal mark, in whatever country
@@ -53,7 +50,7 @@ def _decimal_mark(
 def _with_points(text: pa.Array, mark: str, grouped: Array) -> pa.Array:
     """Numbers as Python writes them."""
     if grouped.any():
-        text = pc.replace_substring_regex(text, f"[{_OTHER[mark]}{_SPACES}]", "")
+        text = pc.replace_substring_regex(text, f"[{_OTHER[mark]}{THOUSANDS_SPACES}]", "")
     return pc.replace_substring(pc.replace_substring(text, mark, "."), "−", "-")
 
 
@@ -90,9 +87,11 @@ def typed_frame(
     numbers = (numbers & numeric[:, None]).ravel()
 
     mark = decimal or _decimal_mark(text, numbers, commas_separate, holds)
-    unusual = numbers & ~matches(text, _plain(mark))
+    unusual = numbers & ~matches(text, plain_number(mark))
     # 1,234 among decimal points may as well be a slip, so it takes the user's word.
-    grouped = matches(text, _grouped(mark, _SPACES + (_OTHER[mark] if decimal else "")))
+    grouped = matches(
+        text, grouped_number(mark, THOUSANDS_SPACES + (_OTHER[mark] if decimal else ""))
+    )
     if (wrong := unusual & ~grouped).any():
         advice = (
             "" if decimal else " If thousands are set off, name the decimal mark with --decimal."
@@ -103,7 +102,7 @@ def typed_frame(
     written = _with_points(pc.if_else(numbers, text, None), mark, unusual)
 
     is_float = numeric & (numbers.reshape(shape) | empty).all(axis=1)
-    is_float &= ~matches(text, _PADDED_CODE).reshape(shape).any(axis=1)
+    is_float &= ~matches(text, PADDED_CODE).reshape(shape).any(axis=1)
     values = written.cast(pa.float64()).to_numpy(zero_copy_only=False).reshape(shape)
     coded = np.isin(values, pd.to_numeric(list(missing), errors="coerce"))  # -999 as -999.0
     empty, values = empty | coded, np.where(coded, np.nan, values)

@@ -1,6 +1,7 @@
-"""A table's columns in their roles: as the arguments of a fit, or as new rows to predict."""
+"""Give a table's columns their roles: as the arguments of a fit, or as new rows to predict."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,10 +11,14 @@ import pandas as pd
 
 from ewa_pymc.cli.tables.table import Reading, Table, read_table
 from ewa_pymc.data import checks, frames
+from ewa_pymc.data.imputation import imputation_notes
 from ewa_pymc.data.schema import Schema, learn_schema
 from ewa_pymc.runtime.types import Array
 
-_DROP_MISSING = "Fill them in, or leave those rows out with --drop-missing."
+_IMPUTE = "--impute fills in a predictor with its mean or commonest category."
+_REFIT = "A fit that was made with --impute fills them in."
+
+type Part = tuple[Array, Sequence[str]]  # a matrix, and the name of each of its columns
 
 
 @dataclass(frozen=True)
@@ -43,15 +48,28 @@ class NewRows(NamedTuple):
     notes: list[str]
 
 
-def _complete_rows(table: Table, parts: list[tuple[Array, Sequence[str]]], drop: bool) -> Array:
-    """Which rows have no missing value in `parts`: matrices, with their columns' names."""
+@contextmanager
+def _opened(path: Path, expected: Sequence[str], reading: Reading) -> Iterator[Table]:
+    """The table. Errors about a transposed one say how to find the place in the file."""
+    table = read_table(path, expected, reading)
+    try:
+        yield table
+    except ValueError as error:
+        if not reading.transpose:
+            raise
+        raise ValueError(f"{error} (With --transpose, row k is the file's column k.)") from error
+
+
+def _complete_rows(table: Table, parts: list[Part], drop: bool, imputing: str) -> Array:
+    """Which rows have no missing value in `parts`. `imputing` is advice to add to the error."""
     complete = ~np.any([np.isnan(matrix).any(axis=1) for matrix, _ in parts], axis=0)
     if complete.all():
         return complete
     numbers = [str(row) for row in table.rows[~complete]]
     lost = ("rows " if len(numbers) > 1 else "row ") + checks.listed(numbers, str)
     if not drop or not complete.any():
-        remedy = _DROP_MISSING if complete.any() else "No row is complete."
+        dropping = "Fill them in, or leave those rows out with --drop-missing."
+        remedy = f"{dropping if complete.any() else 'No row is complete.'} {imputing}".strip()
         matrices, names = zip(*parts, strict=True)
         whole = table.path.name, np.hstack(matrices), [name for part in names for name in part]
         checks.require_complete([whole], f"See {lost}. {remedy}")
@@ -92,9 +110,15 @@ def _row_counters(matrix: Array, schema: Schema) -> list[str]:
     ]
 
 
-def read_training(path: Path, roles: Roles, reading: Reading, drop_missing: bool) -> Training:
-    """The data of a fit, from a file."""
-    table = read_table(path, [roles.target], reading)
+def read_training(
+    path: Path, roles: Roles, reading: Reading, drop_missing: bool, impute: bool = False
+) -> Training:
+    """The data of a fit, from a file. With `impute`, X keeps its gaps for the fit to fill in."""
+    with _opened(path, [roles.target], reading) as table:
+        return _training(table, roles, drop_missing, impute)
+
+
+def _training(table: Table, roles: Roles, drop_missing: bool, impute: bool) -> Training:
     single, predictors = _places(table, roles)
     categorical = table.find(roles.categorical)
     as_text = categorical + [place for role, place in single.items() if role == "groups"]
@@ -105,7 +129,7 @@ def read_training(path: Path, roles: Roles, reading: Reading, drop_missing: bool
         X[table.names[place]] = X[table.names[place]].astype("category")
 
     arguments: dict[str, Any] = {role: frame.iloc[:, k] for k, role in enumerate(single)}
-    parts: list[tuple[Array, Sequence[str]]] = []
+    parts: list[Part] = []
     for role, column in arguments.items():
         if role == "groups":
             values = np.where(column.isna(), np.nan, 0)[:, None]
@@ -114,7 +138,12 @@ def read_training(path: Path, roles: Roles, reading: Reading, drop_missing: bool
             arguments[role] = pd.Series(values[:, 0], column.index, name=column.name)
         parts.append((values, [column.name]))
     schema, matrix = learn_schema(X)
-    keep = _complete_rows(table, [*parts, (matrix, schema.sources)], drop_missing)
+    if not impute:
+        parts.append((matrix, schema.sources))
+    advice = _IMPUTE if np.isnan(matrix).any() else ""
+    keep = _complete_rows(
+        table, parts, drop_missing, "Only predictors are imputed." if impute else advice
+    )
 
     arguments = {role: values[keep] for role, values in (arguments | {"X": X}).items()}
     if roles.unpenalized:
@@ -123,22 +152,32 @@ def read_training(path: Path, roles: Roles, reading: Reading, drop_missing: bool
         table.notes.append(f"Not penalised: {checks.listed(names)}.")
     uses = {"y": "The response is", "sample_weight": "The weights are", "groups": "The groups are"}
     summary = [f"{uses[role]} {table.names[place]!r}." for role, place in single.items()]
-    first = " ".join([f"{keep.sum()} rows of {path.name} were used.", *summary])
+    first = " ".join([f"{keep.sum()} rows of {table.path.name} were used.", *summary])
     return Training(arguments, [first, *table.notes, *_row_counters(matrix, schema)])
 
 
 def read_new_rows(path: Path, schema: Schema, reading: Reading, drop_missing: bool) -> NewRows:
     """The rows of a file to predict, with its columns matched to the fit's by name."""
+    with _opened(path, schema.columns or schema.features, reading) as table:
+        return _new_rows(table, schema, drop_missing)
+
+
+def _new_rows(table: Table, schema: Schema, drop_missing: bool) -> NewRows:
     columns, levels = schema.columns or schema.features, dict(schema.categories)
-    table = read_table(path, columns, reading)
     places = table.find(columns)
     if len(set(places)) < len(places):  # one column stood in for both 'a' and 'A'
         absent = [name for name in columns if name.strip() not in table.names]
-        raise ValueError(f"{path} has no column {checks.listed(absent)}, in that letter case.")
+        raise ValueError(
+            f"{table.path} has no column {checks.listed(absent)}, in that letter case."
+        )
     as_text = [place for place, name in zip(places, columns, strict=True) if name in levels]
     X = table.values(places, as_text).set_axis(list(columns), axis=1)
-    parts: list[tuple[Array, Sequence[str]]] = [(frames.encode(X, columns, levels), schema.sources)]
-    keep = _complete_rows(table, parts, drop_missing)
+    matrix = frames.encode(X, columns, levels)
+    if schema.fills and not drop_missing:
+        keep = np.ones(len(X), dtype=bool)
+        table.notes.extend(imputation_notes(matrix, schema.sources))
+    else:
+        keep = _complete_rows(table, [(matrix, schema.sources)], drop_missing, _REFIT)
     unused = sorted(set(range(len(table.names))) - set(places))
     others = table.text([place for place in unused if not table.is_blank(place)])
     return NewRows(X[keep], others[keep], table.notes)

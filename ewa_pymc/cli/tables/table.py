@@ -1,4 +1,4 @@
-"""A data file as a table whose columns are found by name, and whose rows keep their numbers."""
+"""Open a data file as a table: columns are found by name, and rows keep their numbers."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ewa_pymc.cli.tables.cells import Cells, matches, read_sheet, read_text
+from ewa_pymc.cli.tables.cells import Cells, matches, read_sheet, read_text, typed_cells
 from ewa_pymc.cli.tables.layout import find_layout
 from ewa_pymc.cli.tables.numbers import typed_frame
 from ewa_pymc.data.checks import listed
@@ -25,6 +25,8 @@ class Reading:
     decimal: str | None = None
     sheet: str | None = None
     missing: Sequence[str] = ()
+    encoding: str | None = None
+    transpose: bool = False
 
     def refuse(self, kind: str, *options: str) -> None:
         """Refuse `options`, which mean nothing for this kind of file."""
@@ -68,6 +70,10 @@ class Table:
     def _hint(self, absent: str) -> str:
         if len(self.names) == 1 and len(self.names[0].split()) > 1:
             return "It was read as one column. If it has more, pass --separator."
+        if isinstance(self.source, pd.DataFrame):
+            labels = self.text(self.find(self.index_names) or [0]).iloc[:, 0]
+            if labels.astype("str").eq(absent).any():
+                return "It has a row of that name. If each row is a variable, pass --transpose."
         close = get_close_matches(absent, self.names, n=1, cutoff=0.75)
         return f"It has {listed(self.names)}." + (f" Did you mean {close[0]!r}?" if close else "")
 
@@ -104,17 +110,29 @@ class Table:
 
 def _read_parquet(path: Path, reading: Reading) -> Table:
     import pyarrow as pa
-    from pyarrow.parquet import ParquetFile
+    from pyarrow.parquet import read_schema
 
     try:
-        with ParquetFile(path) as file:
-            stored = file.read()
+        metadata = read_schema(path).pandas_metadata or {}
+        frame = pd.read_parquet(path, to_pandas_kwargs={"ignore_metadata": True})
     except pa.ArrowInvalid as error:
         raise ValueError(f"{path} cannot be read as Parquet: {error}") from error
-    names, rows = [name.strip() for name in stored.column_names], pd.RangeIndex(1, len(stored) + 1)
-    frame = stored.to_pandas(ignore_metadata=True).set_axis(names, axis=1).set_axis(rows)
-    index = (stored.schema.pandas_metadata or {}).get("index_columns", [])
-    return Table(path, names, rows, [], frame, reading, [name for name in index if name in names])
+    # Parquet keeps categories of text. Those of numbers or dates are only declared in the metadata.
+    for column in metadata.get("columns", []):
+        name = column.get("field_name")
+        if column["pandas_type"] == "categorical" and name in frame:
+            frame[name] = frame[name].convert_dtypes().astype("category")
+    names, rows = [name.strip() for name in frame.columns], pd.RangeIndex(1, len(frame) + 1)
+    index = [name for name in metadata.get("index_columns", []) if name in names]
+    frame = frame.set_axis(names, axis=1).set_axis(rows)
+    return Table(path, names, rows, [], frame, reading, index)
+
+
+def _parquet_cells(table: Table) -> Cells:
+    """The table as a worksheet would show it, with its index first."""
+    places = sorted(range(len(table.names)), key=lambda j: table.names[j] not in table.index_names)
+    frame = table.text(places).astype(object)
+    return typed_cells([list(frame.columns), *frame.where(frame.notna(), "").to_numpy().tolist()])
 
 
 def read_table(path: Path, expected: Sequence[str], reading: Reading) -> Table:
@@ -123,15 +141,16 @@ def read_table(path: Path, expected: Sequence[str], reading: Reading) -> Table:
         raise FileNotFoundError(f"There is no file {path}.")
     expected = [name.strip() for name in expected]
     if path.suffix.lower() in _PARQUET:
-        reading.refuse("a Parquet file", "separator", "decimal", "sheet", "missing")
-        return _read_parquet(path, reading)
-    if path.suffix.lower() in _WORKBOOKS:
-        reading.refuse("a workbook", "separator", "decimal")
+        reading.refuse("a Parquet file", "separator", "decimal", "sheet", "missing", "encoding")
+        table = _read_parquet(path, reading)
+        if not reading.transpose:
+            return table
+        cells, notes = _parquet_cells(table), table.notes
+    elif path.suffix.lower() in _WORKBOOKS:
+        reading.refuse("a workbook", "separator", "decimal", "encoding")
         cells, notes = read_sheet(path, reading.sheet, expected)
     else:
         reading.refuse("a text file", "sheet")
-        cells, notes = read_text(path, reading.separator)
-    names, header, rows = find_layout(cells, expected)
-    if any(any(cells.row(row)) for row in range(header)):
-        notes.append(f"Row {header + 1} was read as the header, and the rows above it skipped.")
-    return Table(path, names, pd.Index(rows + 1), notes, cells, reading)
+        cells, notes = read_text(path, reading.separator, reading.encoding, expected)
+    cells, (names, _, rows), more = find_layout(cells, expected, reading.transpose)
+    return Table(path, names, pd.Index(rows + 1), notes + more, cells, reading)
