@@ -117,6 +117,7 @@ def test_missing_values_are_dropped_only_when_asked(run, no_pictures):
         ("", 2, "COMMAND"),
         ("fit data.csv --out out", 2, "--target"),
         (FIT + " --lam big", 2, "1se"),
+        (FIT + " --encoding klingon", 2, "--encoding"),
         (FIT + " --lam -1", 1, "lam must be positive"),
         (FIT + " --seed -1", 1, "--seed"),
         (FIT + " --drop nothing", 1, "no column 'nothing'"),
@@ -198,6 +199,47 @@ def test_ctrl_c_cannot_mix_old_results_with_new(run, no_pictures, monkeypatch):
     run(FIT + " --method ep --lam 0.3 --overwrite")
     assert all(content != before[name] for name, content in contents("out").items())
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+@pytest.mark.parametrize("locked", RESULTS)
+def test_if_one_file_cannot_be_replaced_none_is(run, no_pictures, monkeypatch, locked):
+    run(FIT + QUICK)
+    before, rename = contents("out"), Path.replace
+
+    def refusing_rename(self, target):
+        if Path("out", locked).resolve() in (self, target):  # as when Excel has it open
+            raise PermissionError(13, "Permission denied", str(self))
+        return rename(self, target)
+
+    monkeypatch.setattr(Path, "replace", refusing_rename)
+    message = run(FIT + " --method ep --lam 0.3 --overwrite", 1).err
+    assert f"{Path('out', locked)}: Permission denied" in message
+    assert contents("out") == before
+
+
+def test_impute_reaches_the_fit_the_study_and_predictions(run, no_pictures):
+    gappy = FRAME.assign(a=FRAME["a"].mask(FRAME.index < 3))
+    gappy.to_csv("data.csv", index=False, sep=" ", na_rep="NA")
+    assert "--impute" in run(FIT + QUICK, 1).err
+    assert "3 of 160 values were missing" in run(FIT + QUICK + " --impute").out
+    matrix = MATRIX.copy()
+    matrix[:3, 0] = MATRIX[3:, 0].mean()
+    expected = ewa.fit(matrix, FRAME["y"], lam=0.1, method="ep").predict(matrix)
+    gappy[:2].to_csv("new.csv", index=False)
+    printed = run("predict out new.csv")
+    assert_allclose(pd.read_csv(io.StringIO(printed.out))["prediction"], expected[:2], rtol=1e-6)
+    assert "2 of 8 values were missing" in printed.err
+    line = "path data.csv --target y --out out --method ep --lam 0.1 0.3 --temperature 0 --impute"
+    assert "3 of 160 values were missing" in run(line).out
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "cp1252"])
+def test_predict_writes_utf8_to_a_pipe_in_any_locale(saved, monkeypatch, encoding):
+    FRAME[:2].assign(sample=["β", "é"]).to_csv("new.csv", index=False)
+    pipe = io.BytesIO()
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(pipe, encoding))
+    assert main(["predict", "fit.nc", "new.csv"]) == 0
+    assert list(pd.read_csv(io.StringIO(pipe.getvalue().decode("utf-8")))["sample"]) == ["β", "é"]
 
 
 def test_predict_keeps_rows_and_matches_columns_by_name(run, saved):

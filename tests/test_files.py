@@ -1,10 +1,12 @@
 """Files as people save them give the clean file's table, or an error that names the cause."""
 
 import csv
+import datetime
 import gzip
 import io
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -44,12 +46,12 @@ def save(tmp_path_factory):
     return save
 
 
-def read(path, target="yield", drop_missing=False, reading=None, **roles):
+def read(path, target="yield", drop_missing=False, reading=None, impute=False, **roles):
     """The data that a fit would get, and all that the user would be told."""
     arguments, notes = read_training(
-        path, Roles(target, **roles), reading or Reading(), drop_missing
+        path, Roles(target, **roles), reading or Reading(), drop_missing, impute
     )
-    data = read_data(**arguments)
+    data = read_data(**arguments, impute=impute)
     return data, " ".join([*notes, *data.schema.notes])
 
 
@@ -78,6 +80,12 @@ SAME_TABLE = {
     "separator at line ends": CLEAN.replace("\n", ",\n"),
     "separator after the data only": CLEAN.replace("\n", ",\n").replace("kind,", "kind"),
     "all quoted": FRAME.to_csv(index=False, quoting=csv.QUOTE_ALL),
+    "spaces for separators": CLEAN.replace(",", " "),
+    "aligned columns": FRAME.to_string(index=False).replace("a\n", "a  \n"),
+    "R's row names": with_column("", "vwxyz")[1:],
+    "R's row numbers": with_column("", "12478")[1:],
+    "R's write.table": with_column("", [f'"{k}"' for k in "71243"])[1:].replace(",", " "),
+    "between marked lines": f'^SERIES\n!title\t"a, "b", c"\n\n!begin\n{CLEAN}!end\n',
     "typographic minus": CLEAN.replace("-", "−"),
 }
 
@@ -95,9 +103,113 @@ def test_other_formats_give_the_clean_table(save, tmp_path):
         assert_clean(read(path)[0])
 
 
+def test_rows_that_start_with_a_mark_are_not_lost(save):
+    assert_clean(read(save(with_column("name", ["a", "!b", "c", "d", "!e"])))[0])
+
+
+BY_ROW = FRAME.set_axis([f"s{k}" for k in range(5)]).T
+SAME_TABLE_BY_ROW = {
+    "named corner": BY_ROW.to_csv(index_label="ID"),
+    "empty corner": BY_ROW.to_csv(),
+    "no corner, as R writes": BY_ROW.to_csv(sep=" ")[1:],
+    "no sample names": BY_ROW.to_csv(header=False),
+    "title": "Trial 7\n\n" + BY_ROW.to_csv(),
+    "archive": "!source" + "\tleaf" * 5 + "\n!begin\n" + BY_ROW.to_csv(sep="\t") + "!end\n",
+}
+
+
+def assert_needs_transposing(path):
+    with pytest.raises(ValueError, match="pass --transpose"):
+        read(path)
+    return read(path, reading=Reading(transpose=True))[0]
+
+
+@pytest.mark.parametrize("name", SAME_TABLE_BY_ROW)
+def test_features_as_rows_take_an_option(save, name):
+    assert_clean(assert_needs_transposing(save(SAME_TABLE_BY_ROW[name])))
+
+
+def test_features_as_rows_in_other_formats(tmp_path):
+    BY_ROW.to_excel(tmp_path / "a.xlsx", startrow=2, startcol=1)
+    assert_clean(assert_needs_transposing(tmp_path / "a.xlsx"))
+    BY_ROW[:3].astype(float).to_parquet(tmp_path / "a.parquet")
+    data = assert_needs_transposing(tmp_path / "a.parquet")
+    assert_array_equal(np.column_stack([data.y, data.X]), FRAME.iloc[:, :3])
+
+
+def test_errors_with_transpose_say_where_to_look(save):
+    reading = Reading(transpose=True)
+    with pytest.raises(ValueError, match="leave out --transpose"):
+        read(save(CLEAN), reading=reading)
+    with pytest.raises(ValueError, match=r"'größe' holds 'tall' in row 4.*the file's column"):
+        read(save(BY_ROW.to_csv().replace("165", "tall")), reading=reading)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name"), [("cp1250", "dávka_ř"), ("shift_jis", "用量"), ("utf-16-le", "β")]
+)
+def test_an_encoding_can_be_named(save, encoding, name):
+    path = save(f"yield,{name}\n1,2\n3,5\n".encode(encoding))
+    assert read(path, reading=Reading(encoding=encoding))[0].schema.features == (name,)
+    with pytest.raises(ValueError, match="not in the --encoding utf-8"):
+        read(path, reading=Reading(encoding="utf-8"))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
+@pytest.mark.parametrize(
+    ("values", "kind"),
+    [
+        ([datetime.date(2024, 3, k) for k in (1, 2, 1, 2, 2)], "dates or times"),
+        ([datetime.datetime(2024, 3, k, 9, 30) for k in (1, 2, 1, 2, 2)], "dates or times"),
+        ([datetime.time(k, 30) for k in (1, 2, 1, 2, 2)], "dates or times"),
+        ([datetime.timedelta(days=k, hours=3) for k in (1, 2, 1, 2, 2)], "durations"),
+        ([f"{k} mg" for k in (1, 2, 1, 2, 2)], "numbers with a unit"),
+    ],
+)
+def test_a_quantity_is_an_error_that_the_options_settle(tmp_path, suffix, values, kind):
+    path, frame = tmp_path / f"a.{suffix}", FRAME.assign(extra=values)
+    if suffix == "xlsx":  # pandas would write times as text, and durations as numbers
+        book = openpyxl.Workbook()
+        for row in [frame.columns, *frame.itertuples(index=False)]:
+            book.active.append(list(row))
+        book.save(path)
+    else:
+        getattr(frame, f"to_{suffix}")(path, index=False)
+    with pytest.raises(ValueError, match=f"'extra' holds {kind}.*--drop.*--categorical"):
+        read(path)
+    assert_clean(read(path, drop=["extra"])[0])
+    data = read(path, categorical=["extra"])[0]
+    assert_array_equal(data.X[:, -1], [0, 1, 0, 1, 1])
+    new = read_new_rows(path, data.schema, Reading(), False)
+    assert_array_equal(data.schema.encode(new.X), data.X)
+
+
+def test_parquet_keeps_what_its_metadata_declares(tmp_path):
+    path = tmp_path / "a.parquet"
+    FRAME.assign(
+        batch=pd.Categorical([10, 2, None, 2, 7]), lot=pd.Categorical(list("pqpqp"), list("qp"))
+    ).to_parquet(path)
+    categories = dict(read(path, impute=True)[0].schema.categories)
+    assert (categories["batch"], categories["lot"]) == (("2", "7", "10"), ("q", "p"))
+    FRAME.assign(month=pd.period_range("2024-01", periods=5, freq="M")).to_parquet(path)
+    with pytest.raises(ValueError, match="'month' holds dates"):
+        read(path)
+
+
+def test_only_predictors_are_imputed(save):
+    path = save(CLEAN.replace("2.25", "").replace("190", "NA"))
+    with pytest.raises(ValueError, match=r"--drop-missing.*--impute"):
+        read(path)
+    with pytest.raises(ValueError, match=r"'yield' \(1\)\..*--drop-missing"):
+        read(path, impute=True)
+    data, notes = read(path, impute=True, drop_missing=True)
+    assert_array_equal(data.X[:, 1], [172, 165, (172 + 165 + 175) / 3, 175])
+    assert "1 of 12 values were missing" in notes
+
+
 def test_what_was_assumed_is_said(save):
     notes = read(save(("Title\n" + EUROPEAN).encode("cp1252")))[1]
-    for words in ("windows-1252", "Row 2 was read as the header", "decimal comma"):
+    for words in ("windows-1252", "--encoding", "Row 2 was read as the header", "decimal comma"):
         assert words in notes
 
 
@@ -119,13 +231,17 @@ REFUSED = {
         CLEAN.replace("\n", ",\n").replace("2.75", "2,75"),
         "row 1 has 5 cells, but row 4 has 6",
     ),
-    "row names with no heading": (with_column("", "vwxyz")[1:], "row name, as R writes"),
+    "a lost name over decimals": (CLEAN.replace("dose,", ""), "row 1 has 3 cells, but row 2 has 4"),
+    "a lost name over whole numbers": ("yield,x\n3,1,2\n1,5,4\n2,2,2\n", "row 1 has 2 cells"),
+    "row names that repeat": (with_column("", "vwxyv")[1:], "row 1 has 4 cells"),
+    "units": (with_column("h", [f"{k} cm" for k in "12345"]), "'h' holds numbers with a unit"),
+    "dates": (with_column("d", [f"0{k}.03.2024" for k in "12345"]), "'d' holds dates.*row 2"),
     "open quote": (CLEAN.replace("165,a", '165,"a'), "unclosed quote"),
     "totals": (with_column("name", [*"vwxy", "Total"]), "Row 6 is labelled 'Total'"),
     "point among commas": (EUROPEAN.replace("165", "1.650"), "'größe' holds '1.650' in row 4"),
     "comma among points": (CLEAN.replace("165", '"1,650"'), "'größe' holds '1,650' in row 4"),
     "missing": (CLEAN.replace("4.5", "").replace("180", "NA"), "2 of 5 rows.*--drop-missing"),
-    "spaces for separators": (CLEAN.replace(",", " "), "--separator"),
+    "colons for separators": (CLEAN.replace(",", ":"), "no column 'yield'.*--separator"),
     "empty": ("", "empty"),
     "header only": ("yield,dose\n", "no data"),
     "target only": ("yield\n1\n2\n", "no column left"),

@@ -135,6 +135,72 @@ def test_mostly_unreadable_numbers_do_not_become_categories(X, y, values):
         fit(X.assign(dose=values), y)
 
 
+QUANTITIES = {
+    "dates or times": [
+        *("2020-01-{:02}", "2020/1/{}", "{}.03.2020", "3/{}/20", "{}-Jan-20", "March {}, 2020"),
+        *("Mon, {} Jun 2020", "2020-01-01T10:{:02}:00Z", "2020-01-01 10:{:02}:00+01:00"),
+        *("{}:30", "1:{:02} PM", "20{:02}-07", "20{:02}Q1"),
+    ],
+    "durations": ["{} days", "{}h", "1h {}m", "{} days 02:00:00", "PT{}M", "{}.5 min"],
+    "numbers with a unit": [
+        *("{} cm", "{}kg", "{},5 mg/dL", "-{} °C", "{}%", "${}.50", "{} €", "USD {}", "{} µM"),
+        *("{} bushels", "1,2{:02} km²"),
+    ],
+}
+
+
+@either_library
+@pytest.mark.parametrize("distinct", [3, ROWS])
+@pytest.mark.parametrize(
+    ("kind", "form"), [(kind, form) for kind, forms in QUANTITIES.items() for form in forms]
+)
+def test_quantities_in_text_are_refused(X, y, convert, distinct, kind, form):
+    X["extra"] = [form.format(1 + k % distinct) for k in range(ROWS)]
+    with pytest.raises(ValueError, match=f"'extra' holds {kind}.*--drop.*--categorical"):
+        read_data(convert(X), y)
+
+
+@pytest.mark.parametrize(
+    ("values", "kind"),
+    [
+        (pd.date_range("2020-01-01", periods=ROWS), "dates"),
+        (pd.date_range("2020-01-01", periods=ROWS, tz="UTC"), "dates"),
+        (pd.period_range("2020-01-01", periods=ROWS, freq="W"), "dates"),
+        (pd.to_timedelta(range(ROWS), "ms"), "durations"),
+        (pl.Series(range(ROWS)).cast(pl.Date), "dates"),
+        (pl.Series(range(ROWS)).cast(pl.Duration("ms")), "durations"),
+    ],
+)
+def test_dates_and_durations_are_not_taken_for_sample_names(X, y, values, kind):
+    is_polars = isinstance(values, pl.Series)
+    frame = to_polars(X).with_columns(extra=values) if is_polars else X.assign(extra=values)
+    with pytest.raises(ValueError, match=f"'extra' holds {kind}"):
+        read_data(frame, y)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["1 low", "2 medium", "3 high"],
+        ["1st", "2nd", "3rd"],
+        ["2L", "2R", "3L"],
+        ["1a", "2a", "2b"],
+        ["Jan", "March", "May"],
+        ["DEC1", "MARCH1", "SEPT2"],
+        ["18-29", "30-44", "45-64"],
+    ],
+)
+def test_labels_with_digits_or_months_stay_categories(X, y, labels):
+    schema = read_data(X.assign(site=np.resize(labels, ROWS)), y).schema
+    assert schema.categories == (("site", tuple(labels)),)
+
+
+def test_a_stray_word_among_exponents_is_not_blamed_on_a_unit(X, y):
+    X["dose"] = ["n/a", *(f"1.{k}e-03" for k in range(ROWS - 1))]
+    with pytest.raises(ValueError, match="'dose' holds 'n/a' in row 0"):
+        read_data(X, y)
+
+
 def test_a_stray_word_in_the_response_is_named_by_its_row_label(X, y):
     y = y.astype(object)
     y[3] = "lost"
@@ -150,7 +216,9 @@ def test_a_stray_word_in_the_response_is_named_by_its_row_label(X, y):
         [f"{k:03}" for k in range(ROWS)],
         [f"1_{k}" for k in range(ROWS)],
         pd.Categorical([f"S{k}" for k in range(ROWS)]),
-        pd.date_range("2020-01-01", periods=ROWS),
+        [f"{k // 8 + 1}{'ABCDEFGH'[k % 8]}" for k in range(ROWS)],
+        [f"1:{10_000 + k}" for k in range(ROWS)],
+        [f"2020-{k:03}" for k in range(ROWS)],
         ["same"] * ROWS,
     ],
 )

@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import tracemalloc
 
 import numpy as np
@@ -12,7 +14,7 @@ from ewa_pymc.data import limits
 
 @pytest.fixture
 def one_gigabyte(monkeypatch):
-    monkeypatch.setattr(limits, "memory_limit", lambda: 10**9)
+    monkeypatch.setattr(limits, "memory_limit", lambda: (10**9, "this machine has"))
 
 
 def many_levels():
@@ -54,11 +56,52 @@ def test_numpy_sizes_do_not_overflow():
         limits.require_memory(np.int32(2**30), np.int32(2**30))
 
 
-@pytest.mark.parametrize(("text", "expected"), [("max\n", None), ("1000000\n", 10**6)])
-def test_the_limit_is_the_machines_or_the_containers(tmp_path, monkeypatch, text, expected):
-    (tmp_path / "memory.max").write_text(text)
-    monkeypatch.setattr(limits, "_CONTAINER_LIMITS", [tmp_path / "memory.max", tmp_path / "none"])
-    assert limits.memory_limit.__wrapped__() == (expected or psutil.virtual_memory().total)
+V1 = "memory/{}/memory.limit_in_bytes"
+
+
+@pytest.mark.parametrize(
+    ("membership", "files", "expected"),
+    [
+        ("0::/", {"memory.max": 500}, 500),
+        ("0::/job/step", {"job/step/memory.max": "max"}, None),
+        ("0::/job/step", {"job/step/memory.max": 300, "job/memory.max": 700}, 300),
+        ("0::/job/step", {"job/step/memory.max": "max", "job/memory.max": 700}, 700),
+        ("0::/job", {"other/memory.max": 100}, None),
+        ("4:memory:/a/b\n1:cpu:/c", {V1.format("a"): 400, V1.format("c"): 100}, 400),
+        ("4:cpu,memory:/docker/unmounted", {V1.format("."): 600}, 600),
+    ],
+)
+def test_the_own_cgroup_and_its_ancestors_set_the_limit(tmp_path, membership, files, expected):
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (files | {"proc/self/cgroup": membership}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{text}\n")
+    assert limits.cgroup_limit(tmp_path) == expected
+
+
+def test_a_system_without_cgroups_has_no_such_limit(tmp_path):
+    assert limits.cgroup_limit(tmp_path) is None
+
+
+def test_the_refusal_names_the_cgroup(monkeypatch):
+    monkeypatch.setattr(limits, "cgroup_limit", lambda: 10**8)
+    with pytest.raises(MemoryError, match=r"cgroup\) is allowed 0\.1 GB"):
+        limits.require_memory(100, 100_000)
+
+
+@pytest.mark.skipif(not hasattr(psutil, "RLIMIT_AS"), reason="no limit on the address space")
+def test_what_ulimit_leaves_is_the_limit():
+    script = """
+import psutil, resource
+from ewa_pymc.data.limits import require_memory
+require_memory(100, 100_000)
+allowed = psutil.Process().memory_info().vms + 3 * 10**8
+resource.setrlimit(resource.RLIMIT_AS, (allowed, allowed))
+require_memory(100, 50_000)
+require_memory(100, 100_000)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "100,000 columns needs about 0.4 GB of memory, but ulimit -v leaves 0.3" in done.stderr
 
 
 def test_sparse_rows_are_predicted_without_being_made_dense():

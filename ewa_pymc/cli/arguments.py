@@ -78,6 +78,7 @@ def _add_data(command: ArgumentParser) -> None:
     add("--unpenalized", **_NAMES, help="predictors that must stay in")
     add("--weights", metavar="COLUMN", help="row weights; only their ratios count")
     add("--groups", metavar="COLUMN", help="labels of replicated rows, held out together")
+    add("--impute", action="store_true", help="fill in predictors with the mean or commonest label")
     _add_file(command)
 
 

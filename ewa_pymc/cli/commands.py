@@ -29,8 +29,9 @@ def _read(options: Namespace) -> tuple[dict[str, Any], list[str]]:
     from ewa_pymc.data import checks
 
     roles, reading = _from_options(Roles, options), _from_options(Reading, options)
-    data, notes = read_training(options.file, roles, reading, options.drop_missing)
+    data, notes = read_training(options.file, roles, reading, options.drop_missing, options.impute)
     return data | {
+        "impute": options.impute,
         "sigma": options.sigma,
         "method": options.method,
         "seed": None if options.seed is None else checks.count("--seed", options.seed, 0),

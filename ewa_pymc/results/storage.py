@@ -1,5 +1,6 @@
 """The saved format: one netCDF file of arrays and JSON, with ArviZ's groups at its top level."""
 
+import io
 import json
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -54,8 +55,9 @@ def _write(groups: Mapping[str, xr.Dataset], path: str | PathLike[str], kind: st
     with atomic_path(path) as temporary, ThreadPoolExecutor(1) as writer:
         # Built in memory, since HDF5 can crash the process when a write to disk fails. That takes
         # one more copy of the draws, which `require_memory` allows for.
-        image = writer.submit(tree.to_netcdf, engine="h5netcdf", encoding=checksums).result()
-        temporary.write_bytes(image)
+        image = io.BytesIO()
+        writer.submit(tree.to_netcdf, image, engine="h5netcdf", encoding=checksums).result()
+        temporary.write_bytes(image.getvalue())
 
 
 def save_dataset(dataset: xr.Dataset, path: str | PathLike[str], kind: str) -> None:

@@ -36,7 +36,8 @@ def _replace_all(temporaries: Sequence[Path], targets: Sequence[Path], kept: set
                 undo.callback(target.unlink)
                 continue
             if k < len(targets):  # nothing can fail after the last
-                earlier = target.replace(temporary.with_name(f"earlier-{target.name}"))
+                earlier = temporary.with_name(f"earlier-{target.name}")
+                target.replace(earlier)
                 kept.add(earlier.parent)
                 undo.callback(restore, earlier, target)
             temporary.replace(target)

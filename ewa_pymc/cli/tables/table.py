@@ -68,7 +68,7 @@ class Table:
         return found
 
     def _hint(self, absent: str) -> str:
-        if len(self.names) == 1 and len(self.names[0].split()) > 1:
+        if len(self.names) == 1 and absent.casefold() in self.names[0].casefold():
             return "It was read as one column. If it has more, pass --separator."
         if isinstance(self.source, pd.DataFrame):
             labels = self.text(self.find(self.index_names) or [0]).iloc[:, 0]
