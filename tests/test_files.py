@@ -83,8 +83,12 @@ SAME_TABLE = {
     "spaces for separators": CLEAN.replace(",", " "),
     "aligned columns": FRAME.to_string(index=False).replace("a\n", "a  \n"),
     "R's row names": with_column("", "vwxyz")[1:],
+    "R's row names, separator at line ends": with_column("", "vwxyz")[1:].replace("\n", ",\n"),
     "R's row numbers": with_column("", "12478")[1:],
     "R's write.table": with_column("", [f'"{k}"' for k in "71243"])[1:].replace(",", " "),
+    "spaces, with commas in quotes": with_column(
+        "name", [f'"Lot {k}, left"' for k in range(5)], CLEAN.replace(",", " "), " "
+    ),
     "between marked lines": f'^SERIES\n!title\t"a, "b", c"\n\n!begin\n{CLEAN}!end\n',
     "typographic minus": CLEAN.replace("-", "−"),
 }
@@ -364,6 +368,12 @@ def test_new_rows_are_matched_by_name(save):
     new = read_new_rows(path, schema, Reading(), False)
     assert_array_equal(schema.encode(new.X), [[0.5, 170, 1], [2, 160, 0]])
     assert new.others["note"].to_dict() == {3: "007", 5: ""}
+
+
+def test_spaces_do_not_divide_a_file_of_one_column(save):
+    schema = read(save("yield,home town\n1,New York\n2,San Jose\n4,New York\n"))[0].schema
+    new = read_new_rows(save("home town\nSan Jose\nNew York\n"), schema, Reading(), False)
+    assert_array_equal(schema.encode(new.X), [[1], [0]])
 
 
 def test_one_new_column_does_not_stand_in_for_two(save):

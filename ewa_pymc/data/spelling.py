@@ -10,7 +10,7 @@ PADDED_CODE = "0[0-9]+"  # 007 is a label
 
 def plain_number(marks: str) -> str:
     """A number whose decimal mark, if it has one, is among `marks`."""
-    return f"{SIGN}([0-9]+[{marks}]?[0-9]*|[{marks}][0-9]+){EXPONENT}"
+    return f"{SIGN}([0-9]+([{marks}][0-9]*)?|[{marks}][0-9]+){EXPONENT}"
 
 
 def grouped_number(marks: str, between: str) -> str:
@@ -42,7 +42,7 @@ DATE_OR_TIME = (
 
 _TIME_UNIT = "(ms|s|h|d|y|(sec|second|min|minute|hr|hour|day|wk|week|mo|month|yr|year)s?)"
 DURATION = (
-    rf"({ANY_NUMBER}\s?({_TIME_UNIT}|m),?\s?)*{ANY_NUMBER}\s?{_TIME_UNIT}(,? \+?{_CLOCK})?"
+    rf"({ANY_NUMBER}\s?({_TIME_UNIT}|m),?\s?){{0,4}}{ANY_NUMBER}\s?{_TIME_UNIT}(,? \+?{_CLOCK})?"
     r"|\d+\s?h\s?\d+\s?m?|P(\d+[YMWD])*T([\d.]+[HMS])+"
 )
 

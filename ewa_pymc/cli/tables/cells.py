@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import logging
+import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -129,16 +130,16 @@ def _separator(path: Path, lines: Sequence[str], expected: Sequence[str]) -> str
     from clevercsv import Detector
 
     dialect = Detector().detect("".join(lines)[:_SAMPLE], delimiters=_SEPARATORS)
-    if dialect is not None and dialect.delimiter:
-        return dialect.delimiter
-    # Spaces come last, since they also occur inside cells: in a file of one column, for instance.
+    found = dialect.delimiter if dialect else None
+    # Spaces also occur inside cells, so they count only if nothing else divides the last row.
     filled = [line.strip() for line in lines if line.strip()]
+    is_divided = found and found in re.sub('"[^"]*"', "", filled[-1])
     one_column = len(expected) == 1 and expected[0].casefold() in map(str.casefold, filled)
-    if not one_column and 2 * sum(" " in line for line in filled) > len(filled):
+    if not (is_divided or one_column) and 2 * sum(" " in line for line in filled) > len(filled):
         return " "
     if dialect is None:
         raise ValueError(f"The separator in {path} is unclear. Name it with --separator.")
-    return ","
+    return found or ","
 
 
 def read_text(

@@ -49,7 +49,8 @@ def _has_row_names(cells: Cells, names: list[str], rows: Array) -> bool:
     if (cells.lengths[rows] != len(names) + 1).any():
         return False
     first, last = cells.block(rows, [0]), cells.block(rows, [len(names)])
-    if matches(last, "").all() or len(first.unique()) < len(rows):
+    spare_separator = bool(names[-1]) and matches(last, "").all()
+    if spare_separator or len(first.unique()) < len(rows):
         return False
     if cells.quoted or not matches(first, ANY_NUMBER).any():
         return True
