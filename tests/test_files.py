@@ -141,6 +141,15 @@ def test_features_as_rows_in_other_formats(tmp_path):
     assert_array_equal(np.column_stack([data.y, data.X]), FRAME.iloc[:, :3])
 
 
+def test_totals_are_refused_along_either_edge_unless_they_are_the_target(save):
+    reading, with_totals = Reading(transpose=True), BY_ROW.to_csv() + "Total,5,3,8,1,9\n"
+    with pytest.raises(ValueError, match="Row 6 is labelled 'Total'"):
+        read(save(with_totals), reading=reading)
+    assert_array_equal(read(save(with_totals), "total", reading=reading)[0].y, [5, 3, 8, 1, 9])
+    with pytest.raises(ValueError, match="Column 6 is labelled 'Mean'"):
+        read(save(BY_ROW.to_csv().replace("s4", "Mean")), reading=reading)
+
+
 def test_errors_with_transpose_say_where_to_look(save):
     reading = Reading(transpose=True)
     with pytest.raises(ValueError, match="leave out --transpose"):

@@ -82,13 +82,19 @@ def _require_even(cells: Cells, names: list[str], header: int, rows: Array) -> N
     )
 
 
-def _refuse_summary(cells: Cells, rows: Array) -> None:
+def _refuse_summary(cells: Cells, rows: Array, line: str, expected: Sequence[str] = ()) -> None:
+    """Refuse a last row of totals, unless it is `expected`. `line` is what the file calls it."""
+    if len(rows) < 2:
+        return
+    sought = {name.casefold() for name in expected}
     for j, label in enumerate(cells.row(rows[-1])):
+        if label.casefold() in sought:
+            continue
         # A category of that name would occur in other rows too.
         if _SUMMARY.fullmatch(label) and label not in cells.block(rows[:-1], [j]).to_pylist():
             raise ValueError(
-                f"Row {rows[-1] + 1} is labelled {label!r}, like a summary of the rows above it. "
-                "Remove it, or rename it if it is an observation."
+                f"{line} {rows[-1] + 1} is labelled {label!r}, like a summary of those before it. "
+                "Remove it, or rename it if it is data."
             )
 
 
@@ -137,6 +143,7 @@ def find_layout(
     if len(layout.names) > cells.lengths[layout.header]:
         notes.append("The header is one cell short, so each row's first cell was read as its name.")
     if transpose:
+        _refuse_summary(cells, layout.rows, "Row", expected)
         cells = cells.transposed(layout.names, layout.rows)
         filled = np.flatnonzero(cells.count("(?s).+"))
         if len(filled) < 2:
@@ -150,6 +157,5 @@ def find_layout(
             else f"The file seems to have a row for each variable, such as {expected[0]!r}, and a "
             "column for each sample. If so, pass --transpose."
         )
-    if len(layout.rows) > 1:
-        _refuse_summary(cells, layout.rows)
+    _refuse_summary(cells, layout.rows, "Column" if transpose else "Row")
     return cells, layout, notes
