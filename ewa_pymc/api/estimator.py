@@ -6,7 +6,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ewa_pymc.api.fit import fit
+from ewa_pymc.api.fitting.fit import fit
 from ewa_pymc.data.schema import is_frame
 from ewa_pymc.runtime.types import Array
 

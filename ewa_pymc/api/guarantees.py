@@ -52,7 +52,10 @@ def _losses(noiseless: Posterior, seed: int) -> tuple[float, float, float, bool]
     regression, signal = noiseless.regression, noiseless.regression.loss.y
     y = np.random.default_rng(seed).normal(signal, noiseless.sigma)
     solution = solve(replace(noiseless, regression=replace(regression, loss=Gaussian(y))))
-    lasso, ewa = (float(np.mean((signal - regression.eta(rule)) ** 2)) for rule in (solution.mode, solution.mean))
+    lasso, ewa = (
+        float(np.mean((signal - regression.eta(rule)) ** 2))
+        for rule in (solution.mode, solution.mean)
+    )
     return lasso, ewa, theory(solution)["H"], solution.converged
 
 
@@ -120,7 +123,9 @@ def oracle_bounds(
     import pandas as pd
 
     if family != "gaussian":
-        raise FamilyError(f"The oracle bounds have no meaning for family={family!r}: they are for the Gaussian loss alone.")
+        raise FamilyError(
+            f"The oracle bounds have no meaning for family={family!r}: they are for the Gaussian loss alone."
+        )
     sigma, factor = checks.positive("sigma", sigma), checks.positive("factor", factor)
     seeds = plan_run(None, None, seed, False).rng.integers(
         2**63, size=checks.count("runs", runs, 1)

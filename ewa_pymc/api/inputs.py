@@ -49,7 +49,9 @@ def pose(
     implied = family is None and sigma is not None
     data = read_data(X, y, family="gaussian" if implied else family, **arguments)
     if implied:
-        data = replace(data, response=data.response._replace(reason="A given sigma means Gaussian."))
+        data = replace(
+            data, response=data.response._replace(reason="A given sigma means Gaussian.")
+        )
     regression = regression_of(data, standardize=standardize, fit_intercept=fit_intercept)
     notes = (*data.schema.notes, *_notes(data, regression))
     return replace(data, schema=replace(data.schema, notes=notes)), regression

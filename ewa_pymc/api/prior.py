@@ -94,8 +94,15 @@ def laplace_prior(
         raise ValueError("laplace_prior must be called inside a `with pm.Model():` block.")
     lam = None if lam is None else checks.positive("lam", lam)
     data, regression = pose(
-        X, y, family=family, standardize=standardize, fit_intercept=fit_intercept,
-        penalty_factor=penalty_factor, sample_weight=sample_weight, groups=groups, offset=offset,
+        X,
+        y,
+        family=family,
+        standardize=standardize,
+        fit_intercept=fit_intercept,
+        penalty_factor=penalty_factor,
+        sample_weight=sample_weight,
+        groups=groups,
+        offset=offset,
     )
     if lam is None:
         solution = choose(regression, None, 1.0, None).solution

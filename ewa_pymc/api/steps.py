@@ -19,7 +19,7 @@ from ewa_pymc.inference.samplers.nuts import nuts_options, run_nutpie, transport
 from ewa_pymc.inference.transport.build import transport_for_nuts
 from ewa_pymc.inference.transport.layout import Transport
 from ewa_pymc.losses.regression import Regression
-from ewa_pymc.results.moments import Moments, user_units
+from ewa_pymc.results.moments import Moments, user_units, without_draws
 from ewa_pymc.runtime.threads import serial_blas
 from ewa_pymc.selection.settings import Choice, choose
 
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 _GENERAL_TUNE = 1000
 _MOST_OFFSET_ROUNDS = 5
+_EP_ERROR = 0.3  # posterior sds: twice the most by which EP's moments have been seen to err
 _SETTLED = 0.02  # a relative change of λ and σ that is not worth another round
 
 
@@ -142,8 +143,17 @@ def build_model(
     if is_symbolic and (enclosing is None or not enclosing.root.free_RVs):
         raise ValueError("A symbolic offset needs build_model to be called inside its own model.")
     data, regression = pose(
-        X, y, family=family, sigma=sigma, standardize=standardize, fit_intercept=fit_intercept,
-        penalty_factor=penalty_factor, sample_weight=sample_weight, groups=groups, offset=None if is_symbolic else offset, impute=impute,
+        X,
+        y,
+        family=family,
+        sigma=sigma,
+        standardize=standardize,
+        fit_intercept=fit_intercept,
+        penalty_factor=penalty_factor,
+        sample_weight=sample_weight,
+        groups=groups,
+        offset=None if is_symbolic else offset,
+        impute=impute,
     )
     model = pm.Model() if enclosing is None else enclosing
     refuse_repeated_response(model, data.response.values, data.kept)
@@ -167,7 +177,9 @@ def build_model(
     transport = transport_for_nuts(solution.ep, offset=is_symbolic) if reparameterize else None
     origin, theirs = _Origin(data, choice, transport, model.name_for(""), start), _variables(model)
     with model:
-        add_posterior(data, solution, transport, coordinate_names(data, solution.posterior), shift, origin)
+        add_posterior(
+            data, solution, transport, coordinate_names(data, solution.posterior), shift, origin
+        )
     origin.variables = set() if is_symbolic else _variables(model) - theirs
     return model
 
@@ -251,6 +263,12 @@ def _came_through(origin: _Origin, draws: "xr.DataTree") -> bool:
     return bool(np.all(gaps**2 <= 1e-4 * solution.ep.variance[: len(units)]))
 
 
+def _require_same_posterior(drawn: Moments, approximate: Moments) -> None:
+    slack = _EP_ERROR * approximate.sd + 5 * drawn.mcse
+    if np.any(abs(np.array([drawn.coef - approximate.coef, drawn.sd - approximate.sd])) > slack):
+        raise ValueError("idata was drawn from another model, or at other settings.")
+
+
 def _plain_answer(idata: "xr.DataTree") -> Answer:
     posterior = idata["posterior"]
     draws = posterior["beta"].transpose("chain", "draw", "feature").to_numpy()
@@ -276,7 +294,7 @@ def summarize(model: "pm.Model", idata: "xr.DataTree") -> Fit:
         and the risk estimates still describe the one that was built.
     idata : xarray.DataTree
         From `sample` or ``pm.sample``. Draws that were not made through this model's transport get
-        their plain mean, and a verdict that says so.
+        their plain mean.
 
     Returns
     -------
@@ -300,13 +318,8 @@ def summarize(model: "pm.Model", idata: "xr.DataTree") -> Fit:
         answer = from_chains(origin.data, solution, origin.transport, idata)
     else:
         answer = _plain_answer(idata)
-        if unchanged and origin.transport is not None and "z" in idata["posterior"]:
-            reason = (
-                "The draws did not come through this model's transport, so they may be from other "
-                "settings, or another version. Their plain mean was used."
-            )
-            reasons = (*answer.diagnostics.reasons, reason)
-            answer = answer._replace(diagnostics=replace(answer.diagnostics, reasons=reasons))
+        if unchanged and answer.diagnostics.ok:
+            _require_same_posterior(answer.moments, without_draws(origin.data, solution))
     if unchanged and answer.idata is not None:
         add_pointwise(origin.data, posterior, answer.idata, rng)
     warn_unless_ok(answer.diagnostics)

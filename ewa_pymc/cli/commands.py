@@ -50,13 +50,14 @@ def run_fit(options: Namespace) -> bool:
     """Fit a file, and write the coefficients, the fit and its report."""
     outputs = _claim(options, _FIT_FILES)
     arguments, notes = _read(options)
-    from ewa_pymc.api.fit import fit
+    from ewa_pymc.api.fitting.fit import fit
     from ewa_pymc.cli.tables.writing import write_csv
     from ewa_pymc.report.tables import coefficient_table
 
     result = fit(lam=options.lam, temperature=options.temperature, **arguments)
     result = replace(result, schema=replace(result.schema, notes=(*notes, *result.schema.notes)))
     table = coefficient_table(result).loc[list(result.features)].reset_index(names="feature")
+    table = table.assign(prob_positive=result.prob_positive, sensitivity=result.sensitivity)
     with outputs.writing() as (coefficients, saved, report):
         write_csv(table, coefficients)
         result.save(saved)
@@ -106,7 +107,7 @@ def run_predict(options: Namespace) -> bool:
     from ewa_pymc.cli.tables.roles import read_new_rows
     from ewa_pymc.cli.tables.table import Reading
     from ewa_pymc.cli.tables.writing import prediction_table, print_csv, write_csv
-    from ewa_pymc.results.fit import Fit
+    from ewa_pymc.api.fitting.result import Fit
 
     if not isinstance(fit := load(saved), Fit):
         raise ValueError(f"{saved} is a study. Predictions need the fit.nc of ewa-pymc fit.")

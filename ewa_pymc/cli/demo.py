@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from sklearn.datasets import load_diabetes
 from sklearn.preprocessing import PolynomialFeatures, scale
 
-from ewa_pymc.api.fit import fit
+from ewa_pymc.api.fitting.fit import fit
 from ewa_pymc.cli.outputs import Outputs
 from ewa_pymc.report.plots.coefficients import plot_coefficients
 

@@ -14,6 +14,7 @@ from ewa_pymc.runtime.types import Array
 _DROP_MISSING = (
     "Fill them in, or drop those rows: df.dropna() in Python, --drop-missing in the command."
 )
+_IMPUTE = " impute=True, or --impute, fills in X with each column's mean or commonest category."
 
 
 @dataclass(frozen=True)
@@ -115,13 +116,13 @@ def read_data(
     impute: bool = False,
 ) -> Data:
     """Check what the user passed."""
-    schema, matrix = learn_schema(X)
+    schema, matrix = learn_schema(X, impute)
     rows = len(matrix)
     _require_same_index(X=X, y=y, sample_weight=sample_weight, groups=groups, offset=offset)
     response = read_response(y, rows, family)
     checks.require_complete(
         [("y", response.values.reshape(rows, -1), response.names), ("X", matrix, schema.sources)],
-        _DROP_MISSING,
+        _DROP_MISSING + _IMPUTE * bool(np.isnan(matrix.max())),
     )
     weights = checks.weights("sample_weight", sample_weight, rows, "rows")
     if not (kept := weights > 0).any():

@@ -108,7 +108,9 @@ def _binomial(values: Array, labels: list[Any], name: str, reason: str) -> Respo
             "amounts, turn them into numbers."
         )
     if len(labels) == 1:
-        raise ValueError(f"{name} has only one class, {labels[0]!r}. A binomial response needs two.")
+        raise ValueError(
+            f"{name} has only one class, {labels[0]!r}. A binomial response needs two."
+        )
     return Response(values, [name], "binomial", reason, tuple(labels))
 
 

@@ -40,7 +40,9 @@ class Posterior:
         return LeastSquares(working.columns, working.response / self.unit, b, working.norms)
 
     def theta_of(self, rule: Coefficients) -> Array:
-        return np.append(rule.coef, [rule.intercept] * self.regression.samples_intercept) / self.unit
+        return (
+            np.append(rule.coef, [rule.intercept] * self.regression.samples_intercept) / self.unit
+        )
 
     def rule_of(self, theta: Array) -> Coefficients:
         """The inverse of `theta_of`. An intercept that was integrated out is at its mean."""

@@ -37,4 +37,6 @@ def confidence(pilot: Pilot) -> Confidence:
     is_tall = distinct_rows(design.columns).max() + 1 >= 2 * regression.p
     is_free = not design.factors.any()
     centre, error, dof = unpenalised(pilot) if is_tall or is_free else debiased(pilot)
-    return Confidence(design.unscaled(centre), design.unscaled(error, np.inf), design.expand(dof, 1))
+    return Confidence(
+        design.unscaled(centre), design.unscaled(error, np.inf), design.expand(dof, 1)
+    )

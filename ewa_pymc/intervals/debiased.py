@@ -46,7 +46,9 @@ def _under_prior(
         whole = np.linalg.inv(
             np.eye(len(maker)) + (columns[~free].T / ep.site_precision[~free]) @ columns[~free]
         )
-        contrasts[free] = np.linalg.solve(columns[free] @ whole @ columns[free].T, columns[free] @ whole)
+        contrasts[free] = np.linalg.solve(
+            columns[free] @ whole @ columns[free].T, columns[free] @ whole
+        )
     bias = estimate - truth - contrasts @ (working.response - truth @ columns)
 
     shares, directions = np.linalg.eigh(np.eye(len(maker)) - maker)

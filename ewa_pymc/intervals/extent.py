@@ -69,7 +69,10 @@ class Extent:
         used = np.isfinite(self.low) & (self.low < self.high)
         if not used.any():
             return np.zeros(matrix.shape[0])
-        middle, half = (self.low[used] + self.high[used]) / 2, (self.high[used] - self.low[used]) / 2
+        middle, half = (
+            (self.low[used] + self.high[used]) / 2,
+            (self.high[used] - self.low[used]) / 2,
+        )
         found, size = [], 1 + _CHUNK // len(used)
         for first in range(0, matrix.shape[0], size):
             rows = matrix[first : first + size]

@@ -63,5 +63,7 @@ class Binomial(RowLoss):
     def log_likelihood(self, eta: Array, sigma: float, weights: Array) -> Array:
         return -self.values(eta)
 
-    def replicate(self, eta: Array, sigma: float, weights: Array, rng: np.random.Generator) -> Array:
+    def replicate(
+        self, eta: Array, sigma: float, weights: Array, rng: np.random.Generator
+    ) -> Array:
         return rng.binomial(1, expit(eta))

@@ -69,7 +69,9 @@ class Cox(Loss):
 
     def check(self) -> None:
         if (self.time < 0).any():
-            raise ValueError(f"Survival times must not be negative, but one is {self.time.min():g}.")
+            raise ValueError(
+                f"Survival times must not be negative, but one is {self.time.min():g}."
+            )
         if (other := (self.event != 0) & (self.event != 1)).any():
             raise ValueError(
                 f"The event must be 1, or 0 if censored, but one is {self.event[other][0]:g}. "
@@ -107,7 +109,9 @@ class Cox(Loss):
         added, rest = (self._over_risk_set(hazard * part) for part in (held_out, ~held_out))
         shared = (self.event * ~held_out > 0) & (added > 0)
         steps = np.zeros(len(eta))
-        steps[shared] = (weights / added.clip(1e-300))[shared] * np.log1p(added[shared] / rest[shared])
+        steps[shared] = (weights / added.clip(1e-300))[shared] * np.log1p(
+            added[shared] / rest[shared]
+        )
         own = self.event * (np.log(at_risk) - eta)
         return (own + np.exp(eta) * self._up_to_now(steps))[held_out]
 

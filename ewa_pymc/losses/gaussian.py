@@ -49,5 +49,7 @@ class Gaussian(RowLoss):
         precision = weights / sigma**2
         return np.log(precision / (2 * np.pi)) / 2 - precision * self.values(eta)
 
-    def replicate(self, eta: Array, sigma: float, weights: Array, rng: np.random.Generator) -> Array:
+    def replicate(
+        self, eta: Array, sigma: float, weights: Array, rng: np.random.Generator
+    ) -> Array:
         return rng.normal(eta, sigma / np.sqrt(weights))

@@ -120,7 +120,9 @@ class RowLoss(Loss):
         """Each row's log density, with its constants."""
         raise NotImplementedError
 
-    def replicate(self, eta: Array, sigma: float, weights: Array, rng: np.random.Generator) -> Array:
+    def replicate(
+        self, eta: Array, sigma: float, weights: Array, rng: np.random.Generator
+    ) -> Array:
         """A draw of y."""
         raise NotImplementedError
 

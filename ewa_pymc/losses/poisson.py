@@ -73,7 +73,9 @@ class Poisson(RowLoss):
     def log_likelihood(self, eta: Array, sigma: float, weights: Array) -> Array:
         return -self.values(eta) - self.least - gammaln(self.y + 1)
 
-    def replicate(self, eta: Array, sigma: float, weights: Array, rng: np.random.Generator) -> Array:
+    def replicate(
+        self, eta: Array, sigma: float, weights: Array, rng: np.random.Generator
+    ) -> Array:
         return rng.poisson(self.mean(eta))
 
     @staticmethod

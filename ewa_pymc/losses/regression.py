@@ -108,7 +108,8 @@ def _require_proper(regression: Regression, data: Data) -> None:
         if np.isinf(data.penalty_factors).any():
             raise ValueError("penalty_factor is infinite for every column that varies.")
         raise ValueError(
-            "X has no column that varies" + (": it has only one sample." if len(data.X) == 1 else ".")
+            "X has no column that varies"
+            + (": it has only one sample." if len(data.X) == 1 else ".")
         )
     if blank := features[~design.informative & (data.penalty_factors == 0)].tolist():
         raise ValueError(
@@ -131,7 +132,9 @@ def _require_proper(regression: Regression, data: Data) -> None:
         )
 
 
-def regression_of(data: Data, *, standardize: bool = True, fit_intercept: bool = True) -> Regression:
+def regression_of(
+    data: Data, *, standardize: bool = True, fit_intercept: bool = True
+) -> Regression:
     """The regression that this data poses. It shares no array with the user's."""
     loss = FAMILIES[data.response.family](data.response.values)
     loss.check()

@@ -22,7 +22,9 @@ _NAMES = Names("beta", "")
 def prior_of(data: Data, posterior: Posterior) -> LaplacePrior:
     """The prior of the coefficients in the user's units."""
     design = posterior.regression.design
-    factors = design.expand(design.factors * design.scales, data.penalty_factors[~design.informative])
+    factors = design.expand(
+        design.factors * design.scales, data.penalty_factors[~design.informative]
+    )
     return LaplacePrior(data.schema.features, factors * (posterior.lam / posterior.tau))
 
 
@@ -53,9 +55,17 @@ def add_posterior(
     if transport is None:
         beta = literal_coefficients(_NAMES, prior)
     else:
-        units = posterior.unit / np.append(regression.design.scales, [1] * regression.samples_intercept)
+        units = posterior.unit / np.append(
+            regression.design.scales, [1] * regression.samples_intercept
+        )
         beta, rest = transported_coefficients(
-            _NAMES, prior, transport, coordinates, units, regression.design.informative, _first_residual(solution, shift)
+            _NAMES,
+            prior,
+            transport,
+            coordinates,
+            units,
+            regression.design.informative,
+            _first_residual(solution, shift),
         )
         level = rest[0] if regression.samples_intercept else None
     pm.Potential("tempered_prior", prior.log_density(beta))
@@ -69,7 +79,11 @@ def _is_copy(observed: Array, y: Array) -> bool:
         return False
     if np.allclose(np.sort(observed), np.sort(y), rtol=1e-6, atol=0):
         return True
-    return y.size > 2 and np.ptp(observed) * np.ptp(y) > 0 and abs(np.corrcoef(observed, y)[0, 1]) > 1 - 1e-10
+    return (
+        y.size > 2
+        and np.ptp(observed) * np.ptp(y) > 0
+        and abs(np.corrcoef(observed, y)[0, 1]) > 1 - 1e-10
+    )
 
 
 def refuse_repeated_response(model: pm.Model, y: Array, kept: Array) -> None:
@@ -77,7 +91,10 @@ def refuse_repeated_response(model: pm.Model, y: Array, kept: Array) -> None:
     y = y.reshape(len(y), -1)[:, 0]
     for variable in model.root.observed_RVs:
         value = model.root.rvs_to_values[variable]
-        if not all(isinstance(each, Constant) or hasattr(each, "get_value") for each in graph_inputs([value])):
+        if not all(
+            isinstance(each, Constant) or hasattr(each, "get_value")
+            for each in graph_inputs([value])
+        ):
             continue
         observed = np.ravel(value.eval(mode="FAST_COMPILE")).astype(float)
         if _is_copy(observed[kept] if observed.size == kept.size else observed, y):

@@ -47,7 +47,7 @@ def _templates() -> Environment:
 
 
 def _rows(fit: FitResult, top: int) -> list[dict[str, Any]]:
-    table = coefficient_table(fit, top, slopes=False)
+    table = coefficient_table(fit, top)
     table["on_doubling"] = fit.doubled.value[fit.largest(top)]
     return table.reset_index(names="feature").to_dict("records")
 

@@ -28,5 +28,7 @@ def fit_from_version_1(values: dict[str, Any]) -> dict[str, Any]:
 
 def study_from_version_1(study: xr.Dataset) -> xr.Dataset:
     """A Gaussian study, whose loss is its squared error."""
-    losses = {name.replace("mse", "loss"): study[name] for name in map(str, study) if "_mse" in name}
+    losses = {
+        name.replace("mse", "loss"): study[name] for name in map(str, study) if "_mse" in name
+    }
     return study.assign(losses)

@@ -69,7 +69,9 @@ def _dimensions(name: str, shape: tuple[int, ...], features: int) -> list[str]:
     return ["feature"] if shape == (features,) else [f"{name}_dim_{k}" for k in range(len(shape))]
 
 
-def save_record(record: Any, path: str | PathLike[str], kind: str, *, include_data: bool = False) -> None:
+def save_record(
+    record: Any, path: str | PathLike[str], kind: str, *, include_data: bool = False
+) -> None:
     """Write every field of a result: any `idata`'s groups as they are, and the rest in one more."""
     values, features = flatten(record), list(record.features)
     idata = values.pop("idata", None)

@@ -11,7 +11,8 @@ from ewa_pymc.results.robustness import good_range, mean_near, unbroken_range
 
 # What is kept of T = 0 even where the grid lacks it, and under which name.
 LASSO_NAMES = {"coef": "lasso"} | {
-    name: f"lasso_{name}" for name in ("sensitivity", "df", "loo_loss", "loo_mse", "loo_se", "movement")
+    name: f"lasso_{name}"
+    for name in ("sensitivity", "df", "loo_loss", "loo_mse", "loo_se", "movement")
 }
 
 

@@ -59,7 +59,9 @@ def refit(posterior: Posterior, fold: Array, mode: Coefficients) -> Coefficients
     part = posterior.regression.on(~fold)
     if not part.p:
         return mode
-    solution = solve(replace(posterior, regression=part), part.design.from_original(mode), _EP_TOLERANCE)
+    solution = solve(
+        replace(posterior, regression=part), part.design.from_original(mode), _EP_TOLERANCE
+    )
     return part.design.to_original(solution.mean)
 
 

@@ -77,9 +77,7 @@ def _solved(pilot: Pilot, lam: float, temperature: float, sigma: float) -> Solut
     return solve(Posterior(pilot.regression, lam, temperature, sigma), mode)
 
 
-def search(
-    pilot: Pilot, temperature: float, sigma: float
-) -> tuple[RiskCurve, Solution | None]:
+def search(pilot: Pilot, temperature: float, sigma: float) -> tuple[RiskCurve, Solution | None]:
     """The risk along λ, which when cold is the Lasso's, and its best solution if that was needed."""
     lam = pilot.curve.best_lam
     if temperature <= 1 / pilot.regression.p:

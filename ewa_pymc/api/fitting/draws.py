@@ -31,7 +31,9 @@ def user_draws(data: Data, posterior: Posterior, theta: Array, rng: np.random.Ge
     units, scales = user_units(posterior), prior_scales(data, posterior)
     beta = theta[:, : len(units)]
     beta *= units
-    return posterior.regression.design.expand(beta, rng.laplace(0, scales, (len(beta), len(scales))))
+    return posterior.regression.design.expand(
+        beta, rng.laplace(0, scales, (len(beta), len(scales)))
+    )
 
 
 def gaussian_intercepts(posterior: Posterior, beta: Array, rng: np.random.Generator) -> Array:
@@ -56,7 +58,11 @@ def posterior_group(
             else gaussian_intercepts(posterior, beta, rng)
         )
         variables["intercept"] = ("chain", "draw"), intercept.reshape(shape)  # type: ignore[assignment]
-    coords = {"chain": range(shape[0]), "draw": range(shape[1]), "feature": list(data.schema.features)}
+    coords = {
+        "chain": range(shape[0]),
+        "draw": range(shape[1]),
+        "feature": list(data.schema.features),
+    }
     return xr.Dataset(variables, coords)
 
 
@@ -71,7 +77,9 @@ def add_pointwise(
 
     regression, loss = posterior.regression, posterior.regression.loss
     settings, draws = (posterior.sigma, regression.weights), idata["posterior"]
-    if not (posterior.temperature == 1 and isinstance(loss, RowLoss) and loss.is_likelihood(*settings)):
+    if not (
+        posterior.temperature == 1 and isinstance(loss, RowLoss) and loss.is_likelihood(*settings)
+    ):
         return
     if draws.sizes["chain"] * draws.sizes["draw"] * regression.n > _MOST_POINTWISE:
         return
@@ -86,4 +94,6 @@ def add_pointwise(
         ("posterior_predictive", loss.replicate(eta, *settings, rng)),
     ):
         idata[group] = xr.Dataset({"y": (tuple(coords), values)}, coords)
-    idata["observed_data"] = xr.Dataset({"y": ("row", loss.y.astype(values.dtype))}, {"row": coords["row"]})
+    idata["observed_data"] = xr.Dataset(
+        {"y": ("row", loss.y.astype(values.dtype))}, {"row": coords["row"]}
+    )

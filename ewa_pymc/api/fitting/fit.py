@@ -121,8 +121,17 @@ def fit(
     _refuse_unused(method, {"draws": draws, "chains": chains}, {"tune": tune} | sampler_options)
     run = plan_run(draws, chains, seed, progressbar)
     data, regression = pose(
-        X, y, family=family, sigma=sigma, standardize=standardize, fit_intercept=fit_intercept,
-        penalty_factor=penalty_factor, sample_weight=sample_weight, groups=groups, offset=offset, impute=impute,
+        X,
+        y,
+        family=family,
+        sigma=sigma,
+        standardize=standardize,
+        fit_intercept=fit_intercept,
+        penalty_factor=penalty_factor,
+        sample_weight=sample_weight,
+        groups=groups,
+        offset=offset,
+        impute=impute,
     )
     choice = choose(regression, lam, temperature, sigma)
     found = answer(Task(data, choice.solution, run, tune, sampler_options), method)

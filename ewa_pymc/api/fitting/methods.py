@@ -92,12 +92,16 @@ def draw_chains(task: Task, transport: Transport) -> "xr.DataTree":
     task.require_memory()
     idata = sample_transported(transport, task.names, task.run, task.tune, task.options)
     theta = transported_draws(task.ep, transport, idata["posterior"]["z"].to_numpy())
-    draws = posterior_group(task.data, task.solution.posterior, theta, task.run.chains, task.run.rng)
+    draws = posterior_group(
+        task.data, task.solution.posterior, theta, task.run.chains, task.run.rng
+    )
     idata["posterior"] = idata["posterior"].to_dataset().assign(draws)
     return idata
 
 
-def from_chains(data: Data, solution: Solution, transport: Transport, idata: "xr.DataTree") -> Answer:
+def from_chains(
+    data: Data, solution: Solution, transport: Transport, idata: "xr.DataTree"
+) -> Answer:
     """The answer from NUTS draws of the transported posterior."""
     assert solution.ep is not None
     diagnostics = judge(idata)

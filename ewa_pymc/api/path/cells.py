@@ -49,7 +49,9 @@ def _answer(task: Task, method: str) -> Answer:
     return by_ep(task)._replace(diagnostics=replace(found.diagnostics, reasons=reasons))
 
 
-def _record(plan: Plan, lam: float, temperature: float, modes: Fits, known: HeldOut | None) -> dict[str, Any]:
+def _record(
+    plan: Plan, lam: float, temperature: float, modes: Fits, known: HeldOut | None
+) -> dict[str, Any]:
     regression = plan.regression
     posterior = Posterior(regression, lam, temperature, plan.sigma)
     solution = solve(posterior, lasso(regression, lam, modes.rule(-1)))

@@ -38,8 +38,15 @@ def _study(plan: Plan, lams: Array, temperatures: Array, records: list[dict[str,
             variables[LASSO_NAMES[name]] = dims[1:], values[0]
     variables["scale"] = "feature", regression.design.expand(regression.design.scales)
     coords = {"temperature": temperatures, "lam": lams, "feature": list(schema.features)}
-    attrs = {"sigma": plan.sigma, "n": regression.n, "prob": plan.prob, "family": regression.loss.name}
-    return Study(variables, coords, attrs | ({"notes": " ".join(schema.notes)} if schema.notes else {}))
+    attrs = {
+        "sigma": plan.sigma,
+        "n": regression.n,
+        "prob": plan.prob,
+        "family": regression.loss.name,
+    }
+    return Study(
+        variables, coords, attrs | ({"notes": " ".join(schema.notes)} if schema.notes else {})
+    )
 
 
 def _warn_of_failures(study: Study) -> None:
@@ -132,8 +139,17 @@ def path(
     if temperatures is not None:
         temperatures = given_values("temperatures", temperatures, or_zero=True)
     data, regression = pose(
-        X, y, family=family, sigma=sigma, standardize=standardize, fit_intercept=fit_intercept,
-        penalty_factor=penalty_factor, sample_weight=sample_weight, groups=groups, offset=offset, impute=impute,
+        X,
+        y,
+        family=family,
+        sigma=sigma,
+        standardize=standardize,
+        fit_intercept=fit_intercept,
+        penalty_factor=penalty_factor,
+        sample_weight=sample_weight,
+        groups=groups,
+        offset=offset,
+        impute=impute,
     )
     temperatures = default_temperatures(regression) if temperatures is None else temperatures
     sigma, pilot, _ = noise_scale(regression, sigma)
@@ -141,7 +157,9 @@ def path(
     refitted: dict[float, RiskCurve] = {}
     if lams is None:
         if not cv.top:
-            raise ValueError("lams cannot be chosen: no penalised column explains any of y. Pass lams.")
+            raise ValueError(
+                "lams cannot be chosen: no penalised column explains any of y. Pass lams."
+            )
         searches = [search(pilot, temperature, sigma) for temperature in with_lasso]
         lams = default_lams(pilot, [curve for curve, _ in searches])
         refitted = {curve.temperature: curve for curve, cold in searches if cold is None}

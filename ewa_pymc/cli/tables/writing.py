@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from ewa_pymc.data.spelling import ANY_NUMBER
-from ewa_pymc.results.fit import Fit
+from ewa_pymc.results.predictor import Predictor
 
 _FORMULA = re.compile(rf"(?!{ANY_NUMBER}\Z)(\s*[-+=@]|[\t\r])")
 
@@ -41,7 +41,9 @@ def print_csv(table: pd.DataFrame) -> None:
     sys.stdout.write(as_csv(table))
 
 
-def prediction_table(fit: Fit, X: pd.DataFrame, others: pd.DataFrame, prob: float) -> pd.DataFrame:
+def prediction_table(
+    fit: Predictor, X: pd.DataFrame, others: pd.DataFrame, prob: float
+) -> pd.DataFrame:
     """Each row's number, the `others` that identify it, and its prediction with an interval."""
     lower, upper = fit.predict_interval(X, prob).T
     ours = {"row": X.index, "prediction": fit.predict(X), "lower": lower, "upper": upper}

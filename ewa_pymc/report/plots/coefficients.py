@@ -7,7 +7,9 @@ from ewa_pymc.report.plots.axes import axes_or_new, short_name
 from ewa_pymc.results.fit import FitResult
 
 
-def plot_coefficients(fit: FitResult, top: int = 20, prob: float = 0.9, ax: Axes | None = None) -> Axes:
+def plot_coefficients(
+    fit: FitResult, top: int = 20, prob: float = 0.9, ax: Axes | None = None
+) -> Axes:
     """Draw the `top` coefficients of a fit, each per standard deviation of its column.
 
     The grey confidence interval is evidence about the true coefficient; the credible spread is not.
@@ -30,10 +32,14 @@ def plot_coefficients(fit: FitResult, top: int = 20, prob: float = 0.9, ax: Axes
     ax = axes_or_new(ax, height=2.3 + 0.26 * len(table))
     ax.axvline(0, color="0.4", linewidth=0.8)
     # An infinite interval runs past every finite one.
-    finite = table[["lower", "upper", "conf_lower", "conf_upper"]].replace([-np.inf, np.inf], np.nan)
+    finite = table[["lower", "upper", "conf_lower", "conf_upper"]].replace(
+        [-np.inf, np.inf], np.nan
+    )
     edge = 1.1 * finite.abs().max(axis=None)
     confidence = table[["conf_lower", "conf_upper"]].clip(-edge, edge).to_numpy().T
-    ax.hlines(rows, *confidence, color="0.8", linewidth=6, zorder=1, label="95% confidence interval")
+    ax.hlines(
+        rows, *confidence, color="0.8", linewidth=6, zorder=1, label="95% confidence interval"
+    )
     ax.hlines(rows, table["lower"], table["upper"], color="C0", label=f"{prob:.0%} credible spread")
     ax.plot(table["coef"], rows, "o", color="C0", markersize=4, label="EWA")
     ax.plot(table["lasso"], rows, "x", color="C1", markersize=5, label="Lasso")
@@ -44,5 +50,12 @@ def plot_coefficients(fit: FitResult, top: int = 20, prob: float = 0.9, ax: Axes
         "Only the confidence interval is evidence about the true coefficient."
     )
     ax.set_title(f"λ = {fit.lam:.3g}, T = {fit.temperature:.3g}", pad=36)
-    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False, fontsize="small", borderaxespad=0)
+    ax.legend(
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1),
+        ncols=2,
+        frameon=False,
+        fontsize="small",
+        borderaxespad=0,
+    )
     return ax

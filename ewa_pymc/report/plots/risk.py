@@ -56,7 +56,11 @@ def plot_risk_curves(study: Study, ax: Axes | None = None) -> Axes:
     top = max(_HEADROOM * np.nanmin(risks), 1.2 * float(grid["risk"].min("lam").max()))
     if np.nanmax(risks) > top > 0:
         ax.set_ylim(0.5 * np.nanmin(risks), top)
-    ax.set(xscale="log", xlabel="λ", ylabel=f"held-out {FAMILIES[study.attrs.get('family', 'gaussian')].risk_name}")
+    ax.set(
+        xscale="log",
+        xlabel="λ",
+        ylabel=f"held-out {FAMILIES[study.attrs.get('family', 'gaussian')].risk_name}",
+    )
     _legend(ax)
     return ax
 
@@ -117,7 +121,9 @@ def plot_h_bound(study: Study, ax: Axes | None = None) -> Axes:
     matplotlib.axes.Axes
     """
     if "H" not in study:
-        raise FamilyError(f"H has no meaning for family={study.attrs['family']!r}: the oracle bounds are for the Gaussian loss alone.")
+        raise FamilyError(
+            f"H has no meaning for family={study.attrs['family']!r}: the oracle bounds are for the Gaussian loss alone."
+        )
     temperatures = np.atleast_1d(study["temperature"])
     heights = study["H"].to_numpy().reshape(len(temperatures), -1)[temperatures > 0]
     temperatures = temperatures[temperatures > 0]
