@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from scipy.stats import kstest
 
 from ewa_pymc.runtime.product import product
-from ewa_pymc.runtime.rounded import DEPTH, Rounded, subtract_rounded
 from ewa_pymc.runtime.threads import map_on_cores, tapering
 from ewa_pymc.runtime.uniform import entry, fill_rows
 
@@ -67,36 +66,6 @@ def test_products_of_slices_match_numpy(rows, depth, width, transposed, kept, dt
         out[:rows] = np.nan  # as fresh memory may hold
     product(out[:rows], kept, -1.0, a, transposed, b)
     assert (out == expected).all()
-
-
-def rounded_product(a, b):
-    out, rounded = np.zeros((a.shape[1], b.shape[1]), np.float32), Rounded.of(a)
-    for low in range(0, len(a), DEPTH):
-        subtract_rounded(out, rounded, low // DEPTH, b[low : low + DEPTH])
-    return -out
-
-
-@given(
-    depth=st.sampled_from([1, 2, 127, 128, 129, 700]),
-    rows=st.sampled_from([1, 6, 7, 100]),
-    seed=st.integers(0, 999),
-)
-def test_a_rounded_product_is_off_by_its_stated_share_without_bias(depth, rows, seed):
-    rng = np.random.default_rng(seed)
-    a = rng.standard_normal((depth, rows)) * rng.lognormal(size=(depth, 1))
-    a = (a * 10.0 ** rng.uniform(-12, 12, rows)).astype(np.float32)
-    b = rng.laplace(0, 0.5, (depth, 1024)).astype(np.float32)
-    exact = a.T.astype(float) @ b
-    error = (rounded_product(a, b) - exact) / exact.std(axis=1, keepdims=True)
-    assert error.std(axis=1).max() < 4e-4
-    assert abs(error.mean(axis=1)).max() < 5 * 4e-4 / np.sqrt(1024)
-
-
-def test_a_rounded_product_survives_the_furthest_draws_and_empty_columns():
-    a, b = np.zeros((DEPTH, 3), np.float32), np.zeros((DEPTH, 64), np.float32)
-    a[0, 0], a[:2, 1] = -3, 5
-    b[:2, 0], b[:2, 1] = 23.5, -23.5  # −log 2⁻³³ is 22.9
-    np.testing.assert_allclose(rounded_product(a, b), a.T @ b, rtol=1e-4)
 
 
 @given(count=st.integers(0, 500), least=st.integers(1, 40))

@@ -13,10 +13,9 @@ from ewa_pymc.data.dataset import read_data
 from ewa_pymc.inference.transport.batch import Batch, draw_batch
 from ewa_pymc.inference.transport.build import transport_for_nuts, transport_for_weights
 from ewa_pymc.inference.transport.density import log_density, pull, push
-from ewa_pymc.inference.transport.scan import BUDGET, CENTRE, DELTA, EXACT, NORMAL, STEEP, WALLED
+from ewa_pymc.inference.transport.scan import BUDGET, DELTA, EXACT, NORMAL, STEEP, WALLED
 from ewa_pymc.inference.transport.writer import Writer, write_drawn, write_replayed
 from ewa_pymc.problem.standardized import standardized
-from ewa_pymc.runtime.rounded import IS_FASTER
 from ewa_pymc.runtime.uniform import fill_rows
 from ewa_pymc.selection.cell import solve_cell
 
@@ -104,7 +103,7 @@ def test_a_batch_maps_as_single_draws_do(name, dtype, tolerance):
 def test_written_draws_are_those_that_were_weighed(dtype, name):
     target, transport, arrays = build(*PROBLEMS[name])
     size, key, chosen = len(target.b), np.uint64(5), np.array([0, 1, 1, 62, 63])
-    batch = Batch(transport.astype(dtype), 64, for_drawing=True)
+    batch = Batch(transport.astype(dtype), 64)
     log_weights = draw_batch(key, 3, batch.transport.scan, batch.trace)[chosen]
     writer, found = Writer.of(batch.transport, np.ones(size)), np.empty((5, size))
     write_drawn(writer, key, 3 * 64, batch.trace.tape[DELTA][None], chosen, found, np.arange(5))
@@ -118,19 +117,6 @@ def test_written_draws_are_those_that_were_weighed(dtype, name):
     tolerance = 1e-8 if dtype == np.float64 else 3e-3
     assert (abs(found - expected) < tolerance * np.ptp(expected, axis=0)).all()
     assert np.ptp(gaps) < tolerance
-
-
-def test_only_centred_single_precision_draws_are_rounded():
-    transport = build(*PROBLEMS["for weights"])[1]
-
-    def rounds(dtype, **options):
-        return Batch(transport.astype(dtype), 64, **options).trace.rounded.pairs.size > 0
-
-    assert rounds(np.float32, for_drawing=True) == IS_FASTER
-    assert not rounds(np.float64, for_drawing=True)
-    assert not rounds(np.float32)  # NUTS's draws may lie further out than 16 bits reach
-    transport.scan.laws[CENTRE, -1] += 2
-    assert not rounds(np.float32, for_drawing=True)
 
 
 @given(

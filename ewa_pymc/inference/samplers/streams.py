@@ -55,7 +55,7 @@ class Streams:
         # Larger batches amortise each step's set-up, unless they overshoot the goal or the cache.
         self.size = 256 if wanted > 2048 and len(transport.coefficient) < 8192 else 128
         self._scan, self._key = transport.scan, key
-        self._batch = Batch(transport, self.size, for_drawing=True)
+        self._batch = Batch(transport, self.size)
         # Wide bins are cheaper to sum, but the goal must still fill about all of them.
         width = next((w for w in (256, 128, 64) if wanted > 0.9 * _BINS * w), 32)
         self._bins = max(self.size // width, 1)  # for each batch

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ewa_pymc.inference.distribution.laplace import laplace_draw, laplace_level, laplace_mean
+from ewa_pymc.inference.distribution.laplace import laplace_draw, laplace_level
 from ewa_pymc.inference.transport.layout import Transport
 from ewa_pymc.inference.transport.scan import (
     CENTRE,
@@ -22,11 +22,10 @@ from ewa_pymc.runtime.borrow import borrowed
 from ewa_pymc.runtime.interleave import interleave_loops_above
 from ewa_pymc.runtime.jit import inlined, kernel, stage
 from ewa_pymc.runtime.product import product
-from ewa_pymc.runtime.rounded import DEPTH, IS_FASTER, Rounded, subtract_rounded
 from ewa_pymc.runtime.types import Array
 from ewa_pymc.runtime.uniform import fill_bits, fill_rows, tail_of
 
-_OFF_CENTRE = 0.25
+DEPTH = 128  # leading coordinates in one product
 _TILE = 64  # columns that BLAS's kernels take at a time, so that they read a tile in order
 
 
@@ -39,7 +38,6 @@ class Trace(NamedTuple):
     residual: Array
     tape: Array
     tiles: Array  # the scan's `leading`, transposed in tiles
-    rounded: Rounded  # the same in integers, or none of it
 
 
 @inlined
@@ -62,10 +60,7 @@ def _draw_leading(laws: Array, j: int, bits: Array | None, row: Array, terms: Ar
 def _subtract_tile(scan: Scan, trace: Trace, low: int) -> None:
     """Add the effect of some leading coordinates to the residual."""
     tile = trace.leading[low : low + DEPTH]
-    if len(trace.rounded.pairs):
-        subtract_rounded(trace.residual, trace.rounded, low // DEPTH, tile)
-    else:
-        product(trace.residual, 1.0, -1.0, scan.leading[low : low + DEPTH], True, tile)
+    product(trace.residual, 1.0, -1.0, scan.leading[low : low + DEPTH], True, tile)
 
 
 @kernel
@@ -117,15 +112,6 @@ def draw_batch(key: np.uint64, number: int, scan: Scan, trace: Trace) -> Array:
 
 
 @kernel
-def _centred(laws: Array, steps: int) -> bool:
-    """Whether each leading δ has a mean near zero. An EP that failed may not give that."""
-    for j in range(steps, laws.shape[1]):
-        if not abs(laws[CENTRE, j] - laplace_mean(laws[NEGATIVE, j])) < _OFF_CENTRE:
-            return False
-    return True
-
-
-@kernel
 def _tiles(leading: Array) -> Array:
     count, rows = leading.shape
     tiles = aligned_empty(((count + _TILE - 1) // _TILE, rows, _TILE), leading.dtype)
@@ -139,17 +125,12 @@ def _tiles(leading: Array) -> Array:
 
 
 class Batch:
-    """Scans batches through a transport.
+    """Scans batches through a transport."""
 
-    One that is only `for_drawing` has no extreme tails, so its largest product may be rounded.
-    """
-
-    def __init__(self, transport: Transport, size: int, *, for_drawing: bool = False) -> None:
+    def __init__(self, transport: Transport, size: int) -> None:
         self.transport, self._size, self._local = transport, size, threading.local()
         scan = transport.scan
-        rounds = for_drawing and IS_FASTER and scan.x.dtype == np.float32
-        rounded = scan.leading if rounds and _centred(scan.laws, len(scan.x)) else scan.leading[:0]
-        self._shared = _tiles(scan.leading), Rounded.of(rounded)
+        self._shared = (_tiles(scan.leading),)
 
     @property
     def trace(self) -> Trace:
