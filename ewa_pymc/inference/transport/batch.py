@@ -19,7 +19,6 @@ from ewa_pymc.inference.transport.scan import (
 )
 from ewa_pymc.runtime.aligned import aligned_empty
 from ewa_pymc.runtime.borrow import borrowed
-from ewa_pymc.runtime.interleave import interleave_loops_above
 from ewa_pymc.runtime.jit import inlined, kernel, stage
 from ewa_pymc.runtime.product import product
 from ewa_pymc.runtime.types import Array
@@ -53,7 +52,6 @@ def _draw_leading(laws: Array, j: int, bits: Array | None, row: Array, terms: Ar
         positive, log_f = laplace_level(negative, tail)
         row[i] = laplace_draw(negative, tail)[0] - centre
         terms[i] += (up if positive else down) * log_f
-    interleave_loops_above()
 
 
 @stage

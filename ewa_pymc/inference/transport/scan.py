@@ -16,7 +16,6 @@ import numpy as np
 from ewa_pymc.inference.distribution.quantile import exact_draw, normal_draw, steep_draw
 from ewa_pymc.inference.distribution.walled import walled_draw
 from ewa_pymc.runtime.aligned import aligned_empty
-from ewa_pymc.runtime.interleave import interleave_loops_above
 from ewa_pymc.runtime.jit import inlined, kernel
 from ewa_pymc.runtime.product import product
 from ewa_pymc.runtime.types import Array
@@ -77,7 +76,6 @@ def _draw_step(kind: int, laws: Array, j: int, shift: Array, tail: Array, tape: 
         delta[i], own[i], pull[i], score[i], response[i] = record(
             _draw(kind, t_plus, t_minus, shift[i], tail[i]), centre, up, down
         )
-    interleave_loops_above()
 
 
 @inlined
@@ -119,7 +117,6 @@ def _draw_walled(laws: Array, j: int, shifts: Array, tails: Array, tape: Array) 
         draw = walled_draw(t_plus - shift, t_minus + shift, budget, softness, power, onset, tail)
         delta[i], own[i], pull[i], score[i], response[i] = record(draw[:5], centre, up, down)
         budget_score[i], budget_response[i] = draw[5], draw[6]
-    interleave_loops_above()
     tape[OWN, j - 1], tape[PULL, j - 1] = 0, 0
 
 

@@ -11,7 +11,6 @@ from ewa_pymc.inference.distribution.laplace import laplace_draw
 from ewa_pymc.inference.transport.layout import Transport
 from ewa_pymc.inference.transport.scan import CENTRE, NEGATIVE
 from ewa_pymc.runtime.borrow import borrowed
-from ewa_pymc.runtime.interleave import interleave_loops_above
 from ewa_pymc.runtime.jit import inlined, kernel
 from ewa_pymc.runtime.types import Array
 from ewa_pymc.runtime.uniform import entry
@@ -44,7 +43,6 @@ def _write_as_leading(
     for j in range(row.size):
         tail = entry(key, j, draw, writer.negative.dtype.type) if tails is None else tails[j]
         row[j] = writer.scale[j] * laplace_draw(writer.negative[j], tail)[0]
-    interleave_loops_above()
 
 
 @inlined
