@@ -7,7 +7,6 @@ from ewa_pymc.inference.transport.batch import Batch, Trace, draw_batch
 from ewa_pymc.inference.transport.layout import Transport
 from ewa_pymc.inference.transport.scan import DELTA, Scan
 from ewa_pymc.inference.transport.writer import Writer, write_drawn
-from ewa_pymc.runtime.borrow import borrowed
 from ewa_pymc.runtime.jit import kernel
 from ewa_pymc.runtime.threads import map_on_cores, tapering
 from ewa_pymc.runtime.types import Array
@@ -30,7 +29,6 @@ def _run(
     kept: Array,
 ) -> None:
     """Some streams' share of a round. Python between batches would hold up the other threads."""
-    scan, trace, sums = borrowed((scan, trace, sums))
     for start in range(streams.start, streams.stop):
         low = (first + start) * bins % _BINS
         for k in range(start, len(log_weights), _BINS // bins):

@@ -18,7 +18,6 @@ from ewa_pymc.inference.transport.scan import (
     forward,
 )
 from ewa_pymc.runtime.aligned import aligned_empty
-from ewa_pymc.runtime.borrow import borrowed
 from ewa_pymc.runtime.jit import inlined, kernel, stage
 from ewa_pymc.runtime.product import product
 from ewa_pymc.runtime.types import Array
@@ -93,7 +92,6 @@ def draw_batch(key: np.uint64, number: int, scan: Scan, trace: Trace) -> Array:
 
     The table of uniforms has a row for each coefficient, and a column for each draw.
     """
-    scan, trace = borrowed(scan), borrowed(trace)
     steps, size = trace.tails.shape
     terms = aligned_empty((size,), trace.tails.dtype)
     terms.fill(0)

@@ -10,7 +10,6 @@ import numpy as np
 from ewa_pymc.inference.distribution.laplace import laplace_draw
 from ewa_pymc.inference.transport.layout import Transport
 from ewa_pymc.inference.transport.scan import CENTRE, NEGATIVE
-from ewa_pymc.runtime.borrow import borrowed
 from ewa_pymc.runtime.jit import inlined, kernel
 from ewa_pymc.runtime.types import Array
 from ewa_pymc.runtime.uniform import entry
@@ -75,7 +74,7 @@ def write_drawn(
 
     `delta` holds the steps of all from `first` on, by (batch, step, draw).
     """
-    writer, (delta, out), size = borrowed(writer), borrowed((delta, out)), delta.shape[2]
+    size = delta.shape[2]
     for i in range(chosen.size):
         _write_as_leading(writer, None, key, first + chosen[i], out[rows[i]])
         _write_steps(writer, delta[chosen[i] // size, :, chosen[i] % size], out[rows[i]])
