@@ -117,8 +117,6 @@ def test_each_map_reports_its_own_derivatives(draw, t_plus, width, z):
 def test_normal_point_inverts_the_normal_tail(z):
     tail = np.copysign(float(mp.ncdf(-abs(z))), z)
     assert normal_point(tail) == pytest.approx(z, abs=1e-12)
-    if abs(z) < 12:
-        assert normal_point(np.float32(tail)) == pytest.approx(z, abs=3e-6)
 
 
 @given(t_plus=st.floats(-1e3, -15), z=st.floats(-5, 5))

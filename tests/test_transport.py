@@ -1,7 +1,5 @@
 """The transport is an exact change of variables, and reports its own derivatives."""
 
-from unittest.mock import patch
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -31,8 +29,7 @@ PROBLEMS = {
 def build(X, y, lam, temperature, for_weights=False):
     cell = solve_cell(standardized(read_data(X, y)), lam, temperature, 1.0)
     builder = transport_for_weights if for_weights else transport_for_nuts
-    with patch("ewa_pymc.inference.transport.build.batch_precision", return_value=np.float64):
-        transport = builder(cell.approximation)
+    transport = builder(cell.approximation)
     return cell.target, transport, transport.arrays
 
 
@@ -85,25 +82,23 @@ def test_gradients_match_finite_differences(name):
 
 
 @pytest.mark.parametrize("name", PROBLEMS)
-@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-9), (np.float32, 1e-3)])
-def test_a_batch_maps_as_single_draws_do(name, dtype, tolerance):
+def test_a_batch_maps_as_single_draws_do(name):
     _, transport, arrays = build(*PROBLEMS[name])
     z = 1.3 * np.random.default_rng(2).standard_normal((50, PROBLEMS[name][0].shape[1]))
     expected = np.array(
         [push(row, np.zeros(transport.scan.leading.shape[1]), *arrays)[0] for row in z]
     )
-    batch, found, tails = Batch(transport.astype(dtype), 64), np.empty_like(z), transport.tails(z)
+    batch, found, tails = Batch(transport, 64), np.empty_like(z), transport.tails(z)
     writer = Writer.of(transport, np.ones(z.shape[1]))
     write_replayed(writer, tails, batch.replay(tails).tape[DELTA], found)
-    assert (abs(found - expected) < tolerance * expected.std(axis=0)).all()
+    assert (abs(found - expected) < 1e-9 * expected.std(axis=0)).all()
 
 
-@pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("name", ["for weights", "copies"])
-def test_written_draws_are_those_that_were_weighed(dtype, name):
+def test_written_draws_are_those_that_were_weighed(name):
     target, transport, arrays = build(*PROBLEMS[name])
     size, key, chosen = len(target.b), np.uint64(5), np.array([0, 1, 1, 62, 63])
-    batch = Batch(transport.astype(dtype), 64)
+    batch = Batch(transport, 64)
     log_weights = draw_batch(key, 3, batch.transport.scan, batch.trace)[chosen]
     writer, found = Writer.of(batch.transport, np.ones(size)), np.empty((5, size))
     write_drawn(writer, key, 3 * 64, batch.trace.tape[DELTA][None], chosen, found, np.arange(5))
@@ -114,7 +109,7 @@ def test_written_draws_are_those_that_were_weighed(dtype, name):
     z, start = np.sign(tails) * norm.isf(abs(tails)), np.zeros(transport.scan.leading.shape[1])
     expected = np.array([push(row, start, *arrays)[0] for row in z])
     gaps = log_weights - [log_density(row, *arrays)[0] + row @ row / 2 for row in z]
-    tolerance = 1e-8 if dtype == np.float64 else 3e-3
+    tolerance = 1e-8
     assert (abs(found - expected) < tolerance * np.ptp(expected, axis=0)).all()
     assert np.ptp(gaps) < tolerance
 

@@ -5,8 +5,6 @@ from typing import Any
 
 import numba
 
-from ewa_pymc.runtime.precision import FollowsFirstArgument
-
 type Kernel = Callable[..., Any]
 
 # No reassociation and no assumption of finite values: the tail formulas rely on their order of
@@ -35,10 +33,5 @@ def summing_kernel(function: Kernel) -> Kernel:
 
 
 def inlined(function: Kernel) -> Kernel:
-    """Compile a scalar function that disappears into its caller's vector loop.
-
-    It computes in the precision of its first argument.
-    """
-    return _compile(
-        function, fastmath=_EXACT_ORDER, forceinline=True, pipeline_class=FollowsFirstArgument
-    )
+    """Compile a scalar function that disappears into its caller's vector loop."""
+    return _compile(function, fastmath=_EXACT_ORDER, forceinline=True)

@@ -30,7 +30,7 @@ def _scaled_fraction(y: Array) -> Array:
     return np.where(t < 2, direct, fraction) * (t + _PIVOT)
 
 
-_fraction = interpolant(_scaled_fraction, -1, 1, single=11, double=21)
+_fraction = interpolant(_scaled_fraction, -1, 1, degree=21)
 
 
 def _gap(x: Array) -> Array:
@@ -40,8 +40,8 @@ def _gap(x: Array) -> Array:
 
 _AT_MEDIAN, _AT_UNDERFLOW = (2 * math.log(2)) ** -0.25, 38**-0.5
 _MIDDLE, _STRETCH = (_AT_MEDIAN + _AT_UNDERFLOW) / 2, 2 / (_AT_MEDIAN - _AT_UNDERFLOW)
-_rough_gap = interpolant(_gap, 0, _AT_MEDIAN, single=5, double=7)  # enough for one Halley step
-_fine_gap = interpolant(lambda y: _gap(_MIDDLE + y / _STRETCH), -1, 1, single=10, double=23)
+_rough_gap = interpolant(_gap, 0, _AT_MEDIAN, degree=7)  # enough for one Halley step
+_fine_gap = interpolant(lambda y: _gap(_MIDDLE + y / _STRETCH), -1, 1, degree=23)
 
 
 @inlined

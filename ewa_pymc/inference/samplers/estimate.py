@@ -48,8 +48,8 @@ def _carry(transport: Transport, stein: Array) -> None:
     scan = transport.scan
     size, rows = scan.x.shape
     stein[:, :size] *= transport.innovation
-    residual = -(stein[:, size:].astype(scan.x.dtype) @ scan.leading[:, :rows]).astype(float)
-    _carry_steps(scan.x.astype(float), scan.w.astype(float), transport.gain, residual, stein)
+    residual = -(stein[:, size:] @ scan.leading[:, :rows])
+    _carry_steps(scan.x, scan.w, transport.gain, residual, stein)
 
 
 @kernel

@@ -10,7 +10,6 @@ from ewa_pymc.inference.samplers.draws import Run
 from ewa_pymc.inference.samplers.estimate import Estimate, estimate_from
 from ewa_pymc.inference.samplers.sums import Sums, add_batch, comparable
 from ewa_pymc.inference.transport.batch import Batch
-from ewa_pymc.inference.transport.build import batch_precision
 from ewa_pymc.inference.transport.layout import Transport
 from ewa_pymc.inference.transport.scan import DELTA
 from ewa_pymc.inference.transport.writer import Writer, write_replayed
@@ -74,7 +73,7 @@ def nuts_options(transport: Transport) -> dict[str, Any]:
 
 
 def _replayer(approximation: Approximation, transport: Transport) -> Batch:
-    return Batch(transport.astype(batch_precision(approximation)), _BATCH)
+    return Batch(transport, _BATCH)
 
 
 def sample_transported(

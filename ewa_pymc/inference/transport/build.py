@@ -36,12 +36,6 @@ def _orders(approximation: Approximation) -> tuple[list[Array], float]:
     return warm + cold, _GOOD_ENOUGH
 
 
-def batch_precision(approximation: Approximation) -> type:
-    """Single precision, unless its rounding would reach 10⁻⁴ of the narrowest conditional sd."""
-    size = abs(approximation.mean) + np.sqrt(approximation.variance)
-    return np.float32 if (size * np.sqrt(approximation.problem.norms)).max() < 3e3 else np.float64
-
-
 def _pilot(transport: Transport) -> tuple[float, Transport]:
     """The variance of some draws' log weights, and the transport with its walls' slopes measured.
 
@@ -66,7 +60,7 @@ def _best_order(
     for key in keys:
         steps = conditionals(approximation, parts, key)
         cliffs = find_cliffs(steps, parts.leading)
-        roughness, transport = _pilot(lay_out(steps, cliffs, 0.0, batch_precision(approximation)))
+        roughness, transport = _pilot(lay_out(steps, cliffs, 0.0))
         if best is None or roughness < least:
             best, least = (steps, cliffs, transport), roughness
         if least < good_enough:
@@ -78,7 +72,7 @@ def _best_order(
 @serial_blas()
 def transport_for_weights(approximation: Approximation) -> Transport:
     """The transport for batches of independent draws."""
-    parts = split(approximation, _PRICE_FOR_WEIGHTS, batch_precision(approximation))
+    parts = split(approximation, _PRICE_FOR_WEIGHTS)
     return led_by(parts.leading, *_best_order(approximation, parts)[1:])
 
 
@@ -88,7 +82,7 @@ def transport_for_nuts(approximation: Approximation, *, offset: bool = False) ->
 
     With an `offset` the first residual is not zero, so no coordinate may ignore it.
     """
-    parts = split(approximation, np.inf if offset else _PRICE_FOR_NUTS, np.float64)
+    parts = split(approximation, np.inf if offset else _PRICE_FOR_NUTS)
     steps, cliffs, piloted = _best_order(approximation, parts)
-    scan = lay_out(steps, cliffs, _BLOCK_FOR_NUTS, np.float64).scan
+    scan = lay_out(steps, cliffs, _BLOCK_FOR_NUTS).scan
     return led_by(parts.leading, cliffs, piloted._replace(scan=scan))

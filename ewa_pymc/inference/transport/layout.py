@@ -52,11 +52,6 @@ class Transport(NamedTuple):
         """The last arguments of the kernels in `density`."""
         return self.coefficient, self.scale, *self.scan
 
-    def astype(self, dtype: type) -> "Transport":
-        """The same map, with matrices of another precision."""
-        matrices = (np.asarray(matrix, np.dtype(dtype)) for matrix in self.scan[:4])
-        return self._replace(scan=Scan._make([*matrices, *self.scan[4:]]))
-
 
 def _flatten_copies(steps: Conditionals, walls: list[Wall]) -> tuple[Array, Array, Array]:
     """Each law's a and its slope at zero, and where it still follows the residual.
@@ -78,14 +73,14 @@ def _flatten_copies(steps: Conditionals, walls: list[Wall]) -> tuple[Array, Arra
 @summing_kernel
 def _panels(x: Array, w: Array, panel: int) -> tuple[Array, Array]:
     """Scan's `coupling` and `reach`."""
-    coupling, reach = np.zeros((len(x), panel), x.dtype), np.ones(-(-len(x) // panel), np.int64)
+    coupling, reach = np.zeros((len(x), panel)), np.ones(-(-len(x) // panel), np.int64)
     for j in range(len(x)):
         low, rows = j // panel * panel, x.shape[1]
         while rows > reach[j // panel] and x[j, rows - 1] == 0 and w[j, rows - 1] == 0:
             rows -= 1
         reach[j // panel] = rows
         for k in range(low, j):
-            overlap = x.dtype.type(0)
+            overlap = 0.0
             for i in range(rows):
                 overlap += w[j, i] * x[k, i]
             coupling[j, k - low] = coupling[k, j - low] = overlap
@@ -110,8 +105,8 @@ def _block_sizes(coupling: Array, variance: Array, kinds: Array, tolerance: floa
     return sizes[: len(kinds)]
 
 
-def lay_out(steps: Conditionals, cliffs: Cliffs, neglect: float, dtype: type) -> Transport:
-    """The transport of the scan's steps alone, with matrices of type `dtype`.
+def lay_out(steps: Conditionals, cliffs: Cliffs, neglect: float) -> Transport:
+    """The transport of the scan's steps alone.
 
     A step may ignore others of its block, up to a sum of squared partial correlations of `neglect`.
     """
@@ -130,8 +125,8 @@ def lay_out(steps: Conditionals, cliffs: Cliffs, neglect: float, dtype: type) ->
     # Each walled step is taken twice; the first becomes its budget.
     source = np.sort(np.concatenate([np.arange(len(a)), walled]))
     budgets = walled + np.arange(len(walls))
-    x = np.multiply(steps.x, scale[:, None], dtype=dtype, order="C")
-    w = np.multiply(steps.w, (scale * follows)[:, None], dtype=dtype, order="C")
+    x = np.multiply(steps.x, scale[:, None], order="C")
+    w = np.multiply(steps.w, (scale * follows)[:, None], order="C")
     if walls:
         x, w = x[source], w[source]
     laws, kinds, gain = laws[:, source], kinds[source], (steps.gain * a)[source]
@@ -155,7 +150,7 @@ def lay_out(steps: Conditionals, cliffs: Cliffs, neglect: float, dtype: type) ->
     sizes = _block_sizes(coupling, variance, kinds, neglect)
     block_end = np.minimum((np.arange(len(x)) // sizes + 1) * sizes, len(x))
     kinds[np.bincount(block_end, kinds == EXACT)[block_end] > 0] = EXACT
-    no_leading: Array = np.empty((0, x.shape[1]), dtype)
+    no_leading: Array = np.empty((0, x.shape[1]))
     scan = Scan(no_leading, x, w, coupling, laws.copy(), kinds, block_end, reach)
     sharpness = cliffs.sharpness[source]
     return Transport(scan, steps.order[source], signed_scale, gain, sharpness, np.ones(len(x)))

@@ -61,7 +61,7 @@ def _scaled_rows(matrix: Array, chosen: Array, scale: Array, out: Array) -> None
             out[k, i] = scale[k] * row[i]
 
 
-def _candidates(ep: Approximation, dtype: type) -> Leading:
+def _candidates(ep: Approximation) -> Leading:
     """The coordinates with steep marginals, firmest first. The scan always gets one."""
     problem = ep.problem
     steep = ep.problem.b - abs(ep.m) > _STEEP_FROM * np.sqrt(ep.a)
@@ -71,7 +71,7 @@ def _candidates(ep: Approximation, dtype: type) -> Leading:
     a, m, b = ep.a[chosen], ep.m[chosen], ep.problem.b[chosen]
     heavy, light = (2 / (rate + np.sqrt(rate**2 + 4 * a)) for rate in (b - abs(m), b + abs(m)))
     scale = np.copysign(heavy + light, m)
-    x: Array = np.empty((len(chosen), problem.columns.shape[1]), dtype)
+    x: Array = np.empty((len(chosen), problem.columns.shape[1]))
     _scaled_rows(problem.columns, chosen, scale, x)
     penalty, score = b * abs(scale), ep.gaussian.scores[chosen] * scale
     centre = ep.gaussian.mean[chosen] / scale
@@ -89,9 +89,9 @@ def _worth_leading(ep: Approximation, candidates: Leading, price: float) -> int:
     x, factors = candidates.x, ep.gaussian.factors
     if not len(x) or price == np.inf:
         return 0
-    probes = np.empty((len(x), _PROBES), x.dtype)
+    probes = np.empty((len(x), _PROBES))
     fill_rows(np.uint64(0), np.arange(len(x)), 0, probes)
-    probes *= (np.sqrt(12) * candidates.sd).astype(x.dtype)[:, None]
+    probes *= (np.sqrt(12) * candidates.sd)[:, None]
 
     def variance(count: int) -> float:
         whitened = (probes[:count].T @ x[:count]) @ factors.upper
@@ -108,9 +108,9 @@ def _worth_leading(ep: Approximation, candidates: Leading, price: float) -> int:
     return best
 
 
-def split(approximation: Approximation, price: float, dtype: type) -> Split:
+def split(approximation: Approximation, price: float) -> Split:
     """`price` is the log of the efficiency lost to a unit of variance in the log weight."""
-    leading = _candidates(approximation, dtype)
+    leading = _candidates(approximation)
     count = _worth_leading(approximation, leading, price)
     leading = Leading(*(values[:count] for values in leading))
     columns = approximation.problem.columns

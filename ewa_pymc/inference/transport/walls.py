@@ -73,7 +73,7 @@ def _deviations(steps: Conditionals, leading: Leading, rows: Array) -> Array:
         direct = combination[:, panel] - later @ x.T
         combination[:, panel] = blas.dtrsm(1.0, pull @ x.T, direct, side=1, lower=True, diag=True)
         later += combination[:, panel] @ pull
-    by_leading = -later.astype(leading.x.dtype) @ leading.x[:, : later.shape[1]].T
+    by_leading = -later @ leading.x[:, : later.shape[1]].T
     return np.hstack([combination * np.sqrt(steps.gain), by_leading * leading.sd])
 
 
