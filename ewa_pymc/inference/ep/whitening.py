@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import LinAlgError
 
-from ewa_pymc.runtime.blas import AS_IS, LEFT, LOWER, RIGHT, call_blas
+from ewa_pymc.runtime.blas import AS_IS, LEFT, LOWER, call_blas
 from ewa_pymc.runtime.jit import kernel, summing_kernel
 from ewa_pymc.runtime.product import product
 from ewa_pymc.runtime.threads import blas_threads_for, map_on_cores, worth_blas_threads
@@ -13,7 +13,6 @@ from ewa_pymc.runtime.types import Array
 
 _CHUNK = 2**14  # numbers: a work array of this size stays in cache
 _WORTH_SHARING = 8e6  # multiplications
-_LEAST_BLOCK = 16
 _PARTS = 2  # fixed, so that the rounding does not depend on the cores
 
 
@@ -49,21 +48,6 @@ def _gram(columns: Array, variances: Array) -> Array:
 
 
 @kernel
-def invert_triangle(upper: Array) -> None:
-    """In place, by merging ever larger blocks. OpenBLAS's own takes two or three times as long."""
-    rows, size = len(upper), _LEAST_BLOCK
-    for low in range(0, rows, size):
-        call_blas("trtri", (LOWER, AS_IS, min(size, rows - low), upper[low:, low:], rows, 0))
-    while size < rows:
-        for low in range(0, rows - size, 2 * size):
-            middle, count = low + size, min(size, rows - low - size)
-            form, corner = (LOWER, AS_IS, AS_IS, count, size), upper[low:, middle:]
-            call_blas("trmm", (RIGHT, *form, -1.0, upper[low:, low:], rows, corner, rows))
-            call_blas("trmm", (LEFT, *form, 1.0, upper[middle:, middle:], rows, corner, rows))
-        size *= 2
-
-
-@kernel
 def _invert_factor(gram: Array) -> bool:
     """Overwrite `gram` with L⁻ᵀ, and say whether that worked."""
     rows, failed = len(gram), np.zeros(1, np.intc)
@@ -71,7 +55,7 @@ def _invert_factor(gram: Array) -> bool:
         gram[i, i] += 1
     call_blas("potrf", (LOWER, rows, gram, rows, failed))
     if not failed[0]:
-        invert_triangle(gram)
+        call_blas("trtri", (LOWER, AS_IS, rows, gram, rows, 0))
     return not failed[0]
 
 
