@@ -34,6 +34,7 @@ def test_the_gaussian_matches_a_dense_solve(n, p, loose, shared, seed):
     np.testing.assert_allclose(found.cavity_precision + precision, 1 / variance, rtol=1e-8)
     hat = columns.T @ covariance @ columns
     np.testing.assert_allclose(found.residual_maker(), np.eye(n) - hat, atol=1e-8)
+    np.testing.assert_allclose(found.leverages(), np.diag(hat), atol=1e-8)
 
 
 @pytest.mark.parametrize("gap", [1, 1e-2, 1e-4, 1e-5, 1e-7, 0])

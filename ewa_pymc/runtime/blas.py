@@ -9,10 +9,7 @@ from numba.core import cgutils
 from numba.extending import get_cython_function_address, intrinsic
 
 AS_IS, TRANSPOSED, LOWER, LEFT, RIGHT = (np.uint8(ord(letter)) for letter in "NTLLR")
-_ROUTINES = {
-    "blas": ("sgemm", "dgemm", "sgemv", "dgemv", "dsyrk", "dtrmm"),
-    "lapack": ("dpotrf", "dtrtri", "dgeqrf", "dorgqr"),
-}
+_ROUTINES = {"blas": ("dgemm", "dgemv")}
 
 # By name, since numba cannot cache a kernel that holds an address.
 for _library, _names in _ROUTINES.items():

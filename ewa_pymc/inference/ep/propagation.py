@@ -48,26 +48,17 @@ def _move_sites(
         sites[1, j] += step * (shift - sites[1, j])
 
 
-@kernel
 def _mismatch(gaussian: Gaussian, precision: Array, mean: Array, variance: Array) -> Array:
-    mismatch = np.empty(mean.size)
-    for j in range(mean.size):
-        ratio = np.sqrt(variance[j] * (gaussian.cavity_precision[j] + precision[j]))
-        gap = abs(mean[j] - gaussian.mean[j]) / np.sqrt(variance[j])
-        mismatch[j] = np.maximum(gap, abs(ratio - 1))
-    return mismatch
+    ratio = np.sqrt(variance * (gaussian.cavity_precision + precision))
+    return np.maximum(abs(mean - gaussian.mean) / np.sqrt(variance), abs(ratio - 1))
 
 
-@kernel
 def _matched_m(columns: Array, gaussian: Gaussian, precision: Array, mean: Array) -> Array:
     """The cavities' m once each ν has moved to match `mean`, with the precisions held."""
-    a, shift, m = gaussian.cavity_precision, np.empty(mean.size), np.empty(mean.size)
-    for j in range(mean.size):
-        shift[j] = (a[j] + precision[j]) * (mean[j] - gaussian.mean[j])
+    a = gaussian.cavity_precision
+    shift = (a + precision) * (mean - gaussian.mean)
     moved, scores = solve_mean(columns, gaussian.factors, np.zeros(columns.shape[1]), shift)
-    for j in range(mean.size):
-        m[j] = gaussian.scores[j] + scores[j] + a[j] * (gaussian.mean[j] + moved[j])
-    return m
+    return gaussian.scores + scores + a * (gaussian.mean + moved)
 
 
 def cavities_at(problem: LeastSquares, mode: Array) -> tuple[Array, Array]:

@@ -1,106 +1,75 @@
-"""EP's two passes over all the columns: to form K = I + X diag(v) Xᵀ, and to whiten by it."""
+"""EP's two passes over all the columns, each O(n²p).
+
+The first forms K = I + X diag(v) Xᵀ = LLᵀ. The second whitens each column x to L⁻¹x, for xᵀK⁻¹x.
+"""
 
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import LinAlgError
+from scipy.linalg import LinAlgError, blas, lapack
 
-from ewa_pymc.runtime.blas import AS_IS, LEFT, LOWER, call_blas
-from ewa_pymc.runtime.jit import kernel, summing_kernel
-from ewa_pymc.runtime.product import product
 from ewa_pymc.runtime.threads import blas_threads_for, map_on_cores, worth_blas_threads
 from ewa_pymc.runtime.types import Array
 
-_CHUNK = 2**14  # numbers: a work array of this size stays in cache
+_CHUNK = 2**16  # numbers: a work array of this size stays in cache
 _WORTH_SHARING = 8e6  # multiplications
 _PARTS = 2  # fixed, so that the rounding does not depend on the cores
 
 
-def _in_parts[T](function: Callable[[slice], T], columns: Array) -> list[T]:
-    """A pass too small for BLAS's threads, which spin afterwards, may still gain from ours."""
-    multiplications = columns.size * columns.shape[1]
-    if multiplications < _WORTH_SHARING or worth_blas_threads(multiplications):
-        with blas_threads_for(multiplications):
-            return [function(slice(None))]
-    size = -(-len(columns) // _PARTS)
-    return map_on_cores(function, [slice(k * size, (k + 1) * size) for k in range(_PARTS)])
+def _in_parts[T](function: Callable[[list[slice]], T], columns: Array) -> list[T]:
+    """`function` of each part's chunks of the columns.
 
-
-@kernel
-def _work_array(columns: Array) -> Array:
-    count, rows = columns.shape
-    return np.empty((max(min(max(_CHUNK // rows, rows), count), 1), rows))
-
-
-@kernel
-def _gram(columns: Array, variances: Array) -> Array:
-    """The upper triangle of X diag(`variances`) Xᵀ."""
-    rows, work = columns.shape[1], _work_array(columns)
-    gram = np.zeros((rows, rows))
-    for low in range(0, len(columns), len(work)):
-        chunk = columns[low : low + len(work)]
-        for j in range(len(chunk)):
-            sd = np.sqrt(variances[low + j])
-            for i in range(rows):
-                work[j, i] = sd * chunk[j, i]
-        call_blas("syrk", (LOWER, AS_IS, rows, len(chunk), 1.0, work, rows, 1.0, gram, rows))
-    return gram
-
-
-@kernel
-def _invert_factor(gram: Array) -> bool:
-    """Overwrite `gram` with L⁻ᵀ, and say whether that worked."""
-    rows, failed = len(gram), np.zeros(1, np.intc)
-    for i in range(rows):
-        gram[i, i] += 1
-    call_blas("potrf", (LOWER, rows, gram, rows, failed))
-    if not failed[0]:
-        call_blas("trtri", (LOWER, AS_IS, rows, gram, rows, 0))
-    return not failed[0]
+    A pass too small for BLAS's threads, which spin afterwards, may still gain from ours.
+    """
+    (count, rows), multiplications = columns.shape, columns.size * columns.shape[1]
+    shared = multiplications >= _WORTH_SHARING and not worth_blas_threads(multiplications)
+    parts = _PARTS if shared else 1
+    size = -(-count // (parts * -(-count // (parts * max(_CHUNK // rows, 2 * rows)))))
+    chunks = [slice(low, low + size) for low in range(0, count, size)]
+    if shared:
+        return map_on_cores(function, [chunks[k::parts] for k in range(parts)])
+    with blas_threads_for(multiplications):
+        return [function(chunks)]
 
 
 def whitener_of(columns: Array, variances: Array) -> Array:
     """L⁻¹, where LLᵀ = I + X diag(`variances`) Xᵀ."""
-    gram, *others = _in_parts(lambda part: _gram(columns[part], variances[part]), columns)
+    rows, sd = columns.shape[1], np.sqrt(variances)[:, None]
+
+    def gram_of(chunks: list[slice]) -> Array:
+        gram = np.zeros((rows, rows), order="F")  # its lower triangle
+        for chunk in chunks:
+            scaled = columns[chunk] * sd[chunk]
+            gram = blas.dsyrk(1.0, scaled.T, 1.0, gram, lower=True, overwrite_c=True)
+        return gram
+
+    gram, *others = _in_parts(gram_of, columns) if len(columns) else [gram_of([])]
     for other in others:
         gram += other
-    with blas_threads_for(columns.size * columns.shape[1]):
-        if not _invert_factor(gram):
+    gram.flat[:: rows + 1] += 1
+    with blas_threads_for(columns.size * rows):
+        factor, failed = lapack.dpotrf(gram, lower=True, clean=False, overwrite_a=True)
+        if failed:
             raise LinAlgError("EP's sites give a covariance that is not positive definite.")
-    return gram.T
+        return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
 
 
-@kernel
-def whiten(upper: Array, columns: Array) -> None:
-    """In place, given L⁻ᵀ."""
-    count, rows = columns.shape
-    call_blas("trmm", (LEFT, LOWER, AS_IS, AS_IS, rows, count, 1.0, upper, rows, columns, rows))
+def whiten(whitener: Array, columns: Array) -> Array:
+    """L⁻¹x for each x, one in each row."""
+    return blas.dtrmm(1.0, whitener, columns.T, lower=True).T
 
 
-@summing_kernel
-def _spanned(columns: Array, upper: Array, basis: Array, out: Array) -> None:
-    work = _work_array(columns)
-    loose = np.empty((len(work), basis.shape[1]))
-    for low in range(0, len(columns), len(work)):
-        chunk = columns[low : low + len(work)]
-        whitened = work[: len(chunk)]
-        for j in range(len(chunk)):
-            for i in range(chunk.shape[1]):
-                whitened[j, i] = chunk[j, i]
-        whiten(upper, whitened)
-        if basis.size:
-            product(loose[: len(chunk)], 0.0, 1.0, whitened, False, basis)
-        for j in range(len(chunk)):
-            whole = removed = 0.0
-            for i in range(whitened.shape[1]):
-                whole += whitened[j, i] * whitened[j, i]
-            for i in range(loose.shape[1]):
-                removed += loose[j, i] * loose[j, i]
-            out[low + j] = whole - removed
+def quadratic_forms(columns: Array, whitener: Array, basis: Array) -> Array:
+    """‖L⁻¹x‖² − ‖basisᵀL⁻¹x‖² for each column x."""
+    forms = np.empty(len(columns))
 
+    def fill(chunks: list[slice]) -> None:
+        for chunk in chunks:
+            whitened = whiten(whitener, columns[chunk])
+            forms[chunk] = np.vecdot(whitened, whitened)
+            if basis.size:
+                projected = blas.dgemm(1.0, basis.T, whitened.T).T
+                forms[chunk] -= np.vecdot(projected, projected)
 
-def spanned(columns: Array, upper: Array, basis: Array) -> Array:
-    """Each whitened column's squared length, less that of its product with `basis`."""
-    out = np.empty(len(columns))
-    _in_parts(lambda part: _spanned(columns[part], upper, basis, out[part]), columns)
-    return out
+    _in_parts(fill, columns)
+    return forms

@@ -94,7 +94,7 @@ def _worth_leading(ep: Approximation, candidates: Leading, price: float) -> int:
     probes *= (np.sqrt(12) * candidates.sd)[:, None]
 
     def variance(count: int) -> float:
-        whitened = (probes[:count].T @ x[:count]) @ factors.upper
+        whitened = (probes[:count].T @ x[:count]) @ factors.whitener.T
         loose = whitened @ factors.loose_basis
         products = whitened @ whitened.T - loose @ loose.T
         np.fill_diagonal(products, 0)
