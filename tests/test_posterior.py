@@ -105,13 +105,14 @@ def test_mcse_is_honest_and_the_control_variate_pays(method, seeds):
     assert worst < 0.5 / np.sqrt(4000)
 
 
-def test_the_unluckiest_of_many_plain_means_is_corrected_too():
-    X, y, _ = ewa.simulate(20, 4000, 1, seed=0)
-    result = fit(X, y, 1.0, None, "importance", seed=54, draws=500)
+@pytest.mark.parametrize("method", SAMPLERS)
+def test_mcse_is_honest_over_many_inactive_coefficients(method):
+    X, y, _ = ewa.simulate(20, 1000, 1, seed=0)
+    result = fit(X, y, 1.0, None, method, draws=500)
     expected = fit(X, y, 1.0, None, "ep")  # all but exact, with so few active columns
-    plain = result.idata["posterior"]["beta"].mean(("chain", "draw")).to_numpy()
-    assert np.max(abs(plain - expected.coef) / expected.sd) > 0.08
-    assert np.max(abs(result.coef - expected.coef) / expected.sd) < 0.01
+    errors = (result.coef - expected.coef) / result.mcse
+    assert np.sqrt(np.mean(errors**2)) == pytest.approx(1, abs=4.5 / np.sqrt(2 * 1000))
+    assert abs(errors).max() < 5.5
 
 
 @pytest.mark.parametrize("method", SAMPLERS)
@@ -146,7 +147,7 @@ def test_two_near_copies_match_their_tilted_ridge(method):
 
 @pytest.mark.parametrize(("method", "seeds"), [("importance", 50), ("nuts", 20)])
 def test_leading_coordinates_get_the_exact_mean_and_an_honest_error(method, seeds, monkeypatch):
-    """Poor Laplace laws, so that the weights and the thinned Stein terms have work to do."""
+    """Poor Laplace laws, so that the weights have work to do."""
     monkeypatch.setattr(leading, "_STEEP_FROM", 2.0)
     X, y = regression(20, 3, signals=1, rho=0.6)
     settings = X, y, 0.9, 0.2
@@ -155,7 +156,7 @@ def test_leading_coordinates_get_the_exact_mean_and_an_honest_error(method, seed
     fits = [fit(*settings, method, seed) for seed in range(seeds)]
     errors = np.array([(each.coef - mean) / each.mcse for each in fits])
     assert 0.5 < np.sqrt(np.mean(errors**2)) < 1.5
-    assert np.mean([each.mcse / sd for each in fits], axis=0).max() < 0.7 / np.sqrt(4000)
+    assert np.mean([each.mcse / sd for each in fits], axis=0).max() < 1 / np.sqrt(LEAST_ESS)
     size = seeds * LEAST_ESS
     assert np.mean([each.sd for each in fits], 0) == pytest.approx(sd, rel=4 * np.sqrt(2 / size))
     shares = np.mean([each.prob_positive for each in fits], axis=0)

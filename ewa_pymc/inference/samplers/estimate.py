@@ -48,7 +48,7 @@ def _carry(transport: Transport, stein: Array) -> None:
     scan = transport.scan
     size, rows = scan.x.shape
     stein[:, :size] *= transport.innovation
-    residual = -(stein[:, size:] @ scan.leading[:, :rows])
+    residual = np.zeros((len(stein), rows))
     _carry_steps(scan.x, scan.w, transport.gain, residual, stein)
 
 
@@ -79,7 +79,6 @@ def _zero_means(
     score has no such values, but it serves only independent draws, and leaves their weights' noise.
     """
     steps, rarity = len(transport.scan.x), transport.sharpness.copy()
-    rarity[steps:] *= sums.thinning.max()
     unseen = _UNSEEN * np.maximum(rarity, 1) / draws
     terms = sums.stein * (unseen < 1 / np.sqrt(draws))
     if proposals is not None:

@@ -10,22 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ewa_pymc.inference.distribution.elementary import exp
-from ewa_pymc.inference.samplers.leading_stein import (
-    FIRST,
-    POSITIVE,
-    SECOND,
-    STEIN,
-    leading_totals,
-    thinned,
-)
 from ewa_pymc.inference.transport.batch import Trace
 from ewa_pymc.inference.transport.layout import Transport
-from ewa_pymc.inference.transport.scan import CENTRE, DELTA, LAW_ROWS, SCORE, Scan, reverse
+from ewa_pymc.inference.transport.scan import CENTRE, DELTA, SCORE, Scan, reverse
 from ewa_pymc.runtime.aligned import aligned_empty
 from ewa_pymc.runtime.jit import kernel, stage, summing_kernel
-from ewa_pymc.runtime.product import product
 from ewa_pymc.runtime.types import Array
 
+FIRST, STEIN, SECOND, POSITIVE = range(4)  # the rows of a bin's totals
 _GRID = 8.0  # of the references, so that bins share one and are seldom rescaled
 
 
@@ -34,7 +26,6 @@ class Sums(NamedTuple):
 
     reference: Array
     weight: Array
-    thinning: Array  # how many draws there are for each of the few
     score: Array  # of the scan's steps, and not weighted: its mean is zero under the proposal
     delta: Array
     stein: Array
@@ -45,13 +36,13 @@ class Sums(NamedTuple):
     def zeros(cls, bins: int, transport: Transport) -> "Sums":
         score = np.zeros((bins, len(transport.scan.x)))
         moments = np.zeros((4, bins, len(transport.scale)))
-        return cls._make([np.full(bins, -np.inf), np.zeros(bins), np.ones(bins), score, *moments])
+        return cls._make([np.full(bins, -np.inf), np.zeros(bins), score, *moments])
 
 
 @kernel
 def _some_bins(sums: Sums, bins: slice) -> Sums:
     moments = sums.delta[bins], sums.stein[bins], sums.square[bins], sums.positive[bins]
-    scalars = sums.reference[bins], sums.weight[bins], sums.thinning[bins]
+    scalars = sums.reference[bins], sums.weight[bins]
     return Sums(*scalars, sums.score[bins], *moments)
 
 
@@ -95,16 +86,16 @@ def _add_scores(score: Array, totals: Array) -> None:
 
 
 @summing_kernel
-def _step_totals(tape: Array, centre: Array, weights: Array) -> Array:
+def _step_totals(delta: Array, stein: Array, centre: Array, weights: Array) -> Array:
     """Each bin's sums of δ, the Stein term, δ² and [u > 0]. `weights` has a row for each bin."""
-    (bins, width), real = weights.shape, tape.dtype.type
-    totals = np.empty((bins, 4, tape.shape[1]), real)
-    for j in range(tape.shape[1]):
+    (bins, width), real = weights.shape, delta.dtype.type
+    totals = np.empty((bins, 4, len(delta)), real)
+    for j in range(len(delta)):
         zero, nothing = real(-centre[j]), real(0)
         for k in range(bins):
             values, steins, shares = (
-                tape[DELTA, j, k * width :],
-                tape[SCORE, j, k * width :],
+                delta[j, k * width :],
+                stein[j, k * width :],
                 weights[k],
             )
             first = correction = second = positive = nothing
@@ -137,29 +128,6 @@ def _add_totals(totals: Array, count: int, sums: Sums, at: int) -> None:
 
 
 @stage
-def _add_leading(scan: Scan, trace: Trace, weights: Array, sums: Sums) -> None:
-    """After the reverse scan, whose adjoint gives the rest of the log weight's derivatives."""
-    (bins, width), tile = weights.shape, trace.tiles.shape[2]
-    adjoints = thinned(trace.residual, weights)
-    sums.thinning[:] = width / (adjoints.shape[1] - 1)
-    pulls = aligned_empty((bins, adjoints.shape[1], tile), weights.dtype)
-    totals = aligned_empty((bins, 4, tile), weights.dtype)
-    laws = aligned_empty((LAW_ROWS, tile), weights.dtype)
-    flat_pulls, flat_adjoints = pulls.reshape(-1, tile), adjoints.reshape(-1, adjoints.shape[2])
-    for low in range(0, len(trace.leading), tile):
-        delta, at = trace.leading[low : low + tile], len(scan.x) + low
-        product(flat_pulls, 0.0, 1.0, flat_adjoints, False, trace.tiles[low // tile])
-        for row in range(LAW_ROWS):
-            given = scan.laws[row, at:]
-            for j in range(len(delta)):
-                laws[row, j] = given[j]
-        for k in range(bins):
-            weight = _total(weights[k])
-            leading_totals(laws, delta, k * width, pulls[k], weights[k], weight, totals[k])
-        _add_totals(totals, len(delta), sums, at)
-
-
-@stage
 def add_batch(scan: Scan, trace: Trace, log_weights: Array, sums: Sums, bins: slice) -> None:
     """Add the batch that has just been scanned, spread evenly over these bins. Call it once."""
     sums, tape, largest = _some_bins(sums, bins), trace.tape, log_weights.max()
@@ -173,6 +141,11 @@ def add_batch(scan: Scan, trace: Trace, log_weights: Array, sums: Sums, bins: sl
         sums.weight[k] += _total(weights[k])
     _add_scores(tape[SCORE], sums.score)
     reverse(scan, trace.residual, tape)
-    _add_totals(_step_totals(tape, scan.laws[CENTRE], weights), len(scan.x), sums, 0)
+    _add_totals(
+        _step_totals(tape[DELTA], tape[SCORE], scan.laws[CENTRE], weights), len(scan.x), sums, 0
+    )
     if len(trace.leading):
-        _add_leading(scan, trace, weights, sums)
+        steps = len(scan.x)
+        totals = _step_totals(trace.leading, trace.leading, scan.laws[CENTRE, steps:], weights)
+        totals[:, STEIN] = 0
+        _add_totals(totals, len(trace.leading), sums, steps)

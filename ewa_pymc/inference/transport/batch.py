@@ -24,7 +24,6 @@ from ewa_pymc.runtime.types import Array
 from ewa_pymc.runtime.uniform import fill_bits, fill_rows, tail_of
 
 DEPTH = 128  # leading coordinates in one product
-_TILE = 64  # columns that BLAS's kernels take at a time, so that they read a tile in order
 
 
 class Trace(NamedTuple):
@@ -35,7 +34,6 @@ class Trace(NamedTuple):
     leading: Array  # the leading coordinates' tails, and then their δ
     residual: Array
     tape: Array
-    tiles: Array  # the scan's `leading`, transposed in tiles
 
 
 @inlined
@@ -107,26 +105,11 @@ def draw_batch(key: np.uint64, number: int, scan: Scan, trace: Trace) -> Array:
     return _log_weights(terms, trace.tape[OWN], trace.residual)
 
 
-@kernel
-def _tiles(leading: Array) -> Array:
-    count, rows = leading.shape
-    tiles = aligned_empty(((count + _TILE - 1) // _TILE, rows, _TILE), leading.dtype)
-    tiles[-1:].fill(0)
-    for k in range(len(tiles)):
-        tile = leading[k * _TILE : (k + 1) * _TILE]
-        for i in range(rows):
-            for j in range(len(tile)):
-                tiles[k, i, j] = tile[j, i]
-    return tiles
-
-
 class Batch:
     """Scans batches through a transport."""
 
     def __init__(self, transport: Transport, size: int) -> None:
         self.transport, self._size, self._local = transport, size, threading.local()
-        scan = transport.scan
-        self._shared = (_tiles(scan.leading),)
 
     @property
     def trace(self) -> Trace:
@@ -136,7 +119,7 @@ class Batch:
             (count, rows), steps = scan.leading.shape, len(scan.x)
             shapes = (steps,), (count,), (rows,), (TAPE_ROWS, steps)
             arrays = (aligned_empty((*shape, self._size), scan.x.dtype) for shape in shapes)
-            self._local.trace = Trace._make([self.transport.coefficient, *arrays, *self._shared])
+            self._local.trace = Trace._make([self.transport.coefficient, *arrays])
         return self._local.trace
 
     def replay(self, tails: Array) -> Trace:
