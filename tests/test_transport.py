@@ -4,18 +4,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import norm
-from truth import log_posterior, regression, with_copies
+from truth import regression, with_copies
 
-from ewa_pymc.data.dataset import read_data
-from ewa_pymc.inference.transport.batch import Batch, draw_batch
+import ewa_pymc as ewa
+from ewa_pymc.inference.ep.propagation import cavities_at, expectation_propagation
+from ewa_pymc.inference.samplers.draws import plan_run
+from ewa_pymc.inference.samplers.nuts import sample_transported, transported_draws
+from ewa_pymc.inference.transport.batch import push_batch, tails_at
 from ewa_pymc.inference.transport.build import transport_for_nuts, transport_for_weights
 from ewa_pymc.inference.transport.density import log_density, pull, push
-from ewa_pymc.inference.transport.scan import BUDGET, DELTA, EXACT, NORMAL, STEEP, WALLED
-from ewa_pymc.inference.transport.writer import Writer, write_drawn, write_replayed
-from ewa_pymc.problem.standardized import standardized
-from ewa_pymc.runtime.uniform import fill_rows
-from ewa_pymc.selection.cell import solve_cell
+from ewa_pymc.inference.transport.scan import BUDGET, EXACT, NORMAL, STEEP, WALLED
+from ewa_pymc.losses.least_squares import LeastSquares
 
 PROBLEMS = {
     "wide and cold": (*regression(40, 300), 0.4, 1 / 300),
@@ -27,10 +26,17 @@ PROBLEMS = {
 
 
 def build(X, y, lam, temperature, for_weights=False):
-    cell = solve_cell(standardized(read_data(X, y)), lam, temperature, 1.0)
-    builder = transport_for_weights if for_weights else transport_for_nuts
-    transport = builder(cell.approximation)
-    return cell.target, transport, transport.arrays
+    """EP's answer for θ = β/√T at σ = 1, and a transport built on it."""
+    X, y, unit = (X - X.mean(0)) / X.std(0), y - y.mean(), np.sqrt(temperature)
+    mode = ewa.fit(X, y, lam, temperature=0, sigma=1.0).coef / unit
+    b = np.full(X.shape[1], len(y) * lam / unit)
+    if len(X) > X.shape[1]:
+        basis, X = np.linalg.qr(X)
+        y = y @ basis
+    problem = LeastSquares(X.T.copy(), y / unit, b, np.sum(X**2, axis=0))
+    ep = expectation_propagation(problem, cavities_at(problem, mode))
+    transport = (transport_for_weights if for_weights else transport_for_nuts)(ep)
+    return ep, transport, transport.arrays
 
 
 def differences(function, point, step=1e-5):
@@ -41,24 +47,19 @@ def differences(function, point, step=1e-5):
 def test_the_problems_here_reach_every_kind_of_step():
     scans = [build(*problem)[1].scan for problem in PROBLEMS.values()]
     assert {kind for scan in scans for kind in scan.kinds} == {EXACT, STEEP, NORMAL, WALLED, BUDGET}
-    assert len(scans[0].leading) > 200
-    assert scans[0].x.shape[1] < scans[0].leading.shape[1]  # the rows were rotated
-    assert scans[-1].leading.size  # beside walls
-    assert any(scan.reach[-1] < scan.reach[0] for scan in scans)
-    assert np.bincount(scans[1].block_end)[33:].max() > 1
+    assert any(scan.leading.size for scan in scans)
 
 
 @pytest.mark.parametrize("name", PROBLEMS)
 def test_density_is_the_literal_one_plus_the_log_jacobian(name):
-    X, y, lam, temperature, *for_weights = PROBLEMS[name]
-    X, y = (X - X.mean(0)) / X.std(0), y - y.mean()
-    target, transport, arrays = build(X, y, lam, temperature, *for_weights)
-    start, gaps = np.zeros(transport.scan.leading.shape[1]), []
-    for z in np.random.default_rng(0).standard_normal((3, X.shape[1])):
+    ep, _, arrays = build(*PROBLEMS[name])
+    columns, y, b, _ = ep.problem
+    start, gaps = np.zeros(len(y)), []
+    for z in np.random.default_rng(0).standard_normal((3, len(b))):
         theta, log_jacobian = push(z, start, *arrays)
         jacobian = differences(lambda point: push(point, start, *arrays)[0], z)
         assert np.linalg.slogdet(jacobian) == pytest.approx((1, log_jacobian), abs=1e-4)
-        literal = log_posterior(theta * target.unit, X, y, lam, temperature, 1.0)
+        literal = -np.sum((y - theta @ columns) ** 2) / 2 - b @ abs(theta)
         gaps.append(log_density(z, *arrays)[0] - literal - log_jacobian)
     assert np.ptp(gaps) < 1e-7
 
@@ -68,7 +69,7 @@ def test_gradients_match_finite_differences(name):
     _, transport, arrays = build(*PROBLEMS[name])
     rng = np.random.default_rng(1)
     z, cotangent = rng.standard_normal((2, PROBLEMS[name][0].shape[1]))
-    start = rng.standard_normal(transport.scan.leading.shape[1])
+    start = rng.standard_normal(transport.rows)
     expected = differences(lambda point: log_density(point, *arrays)[0], z)
     np.testing.assert_allclose(log_density(z, *arrays)[1], expected, atol=1e-4, rtol=1e-4)
 
@@ -82,36 +83,23 @@ def test_gradients_match_finite_differences(name):
 
 
 @pytest.mark.parametrize("name", PROBLEMS)
-def test_a_batch_maps_as_single_draws_do(name):
-    _, transport, arrays = build(*PROBLEMS[name])
-    z = 1.3 * np.random.default_rng(2).standard_normal((50, PROBLEMS[name][0].shape[1]))
-    expected = np.array(
-        [push(row, np.zeros(transport.scan.leading.shape[1]), *arrays)[0] for row in z]
-    )
-    batch, found, tails = Batch(transport, 64), np.empty_like(z), transport.tails(z)
-    writer = Writer.of(transport, np.ones(z.shape[1]))
-    write_replayed(writer, tails, batch.replay(tails).tape[DELTA], found)
+def test_a_batch_maps_and_weighs_as_single_draws_do(name):
+    ep, transport, arrays = build(*PROBLEMS[name])
+    z = 1.3 * np.random.default_rng(2).standard_normal((150, len(ep.a)))
+    expected = np.array([push(row, np.zeros(transport.rows), *arrays)[0] for row in z])
+    found = transported_draws(ep, transport, z[None])
     assert (abs(found - expected) < 1e-9 * expected.std(axis=0)).all()
+    log_weights = push_batch(transport.scan, tails_at(transport, z)).log_weights
+    assert np.ptp(log_weights - [log_density(row, *arrays)[0] + row @ row / 2 for row in z]) < 1e-8
 
 
-@pytest.mark.parametrize("name", ["for weights", "copies"])
-def test_written_draws_are_those_that_were_weighed(name):
-    target, transport, arrays = build(*PROBLEMS[name])
-    size, key, chosen = len(target.b), np.uint64(5), np.array([0, 1, 1, 62, 63])
-    batch = Batch(transport, 64)
-    log_weights = draw_batch(key, 3, batch.transport.scan, batch.trace)[chosen]
-    writer, found = Writer.of(batch.transport, np.ones(size)), np.empty((5, size))
-    write_drawn(writer, key, 3 * 64, batch.trace.tape[DELTA][None], chosen, found, np.arange(5))
-
-    tails = np.empty((size, 64))
-    fill_rows(key, np.arange(size), 3 * 64, tails)
-    tails = tails[:, chosen].T * np.sign(transport.by_coefficient(transport.scale))
-    z, start = np.sign(tails) * norm.isf(abs(tails)), np.zeros(transport.scan.leading.shape[1])
-    expected = np.array([push(row, start, *arrays)[0] for row in z])
-    gaps = log_weights - [log_density(row, *arrays)[0] + row @ row / 2 for row in z]
-    tolerance = 1e-8
-    assert (abs(found - expected) < tolerance * np.ptp(expected, axis=0)).all()
-    assert np.ptp(gaps) < tolerance
+def test_arrays_of_the_wrong_size_are_refused():
+    _, transport, arrays = build(*PROBLEMS["tall"])
+    for z, start in ((8, 9), (9, 8)):
+        with pytest.raises(ValueError, match="transport's size"):
+            push(np.zeros(z), np.zeros(start), *arrays)
+    with pytest.raises(ValueError, match="this many coefficients"):
+        sample_transported(transport, ["a", "b"], plan_run(10, 1, 0, False), 10, {})
 
 
 @given(

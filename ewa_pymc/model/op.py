@@ -59,7 +59,7 @@ class Pull(Op):
 
 
 _VECTOR, _MATRIX, _INTEGERS = types.float64[::1], types.float64[:, ::1], types.int64[::1]
-_SCAN = types.StarArgTuple((_MATRIX,) * 5 + (_INTEGERS,) * 3)
+_SCAN = types.StarArgTuple((_MATRIX,) * 5 + (_INTEGERS,) * 2)
 _PUSH_ARGUMENTS = (_VECTOR, _VECTOR, _INTEGERS, _VECTOR, _SCAN)
 
 
@@ -75,7 +75,6 @@ def _packed(z: Any, start: Any, index: Any, scale: Any, scan: Any) -> Any:
         pack(scan[4]),
         pack(scan[5]),
         pack(scan[6]),
-        pack(scan[7]),
     )
     return pack(z), pack(start), pack(index), pack(scale), arrays
 

@@ -22,11 +22,6 @@ def kernel(function: Kernel) -> Kernel:
     return _compile(function, fastmath=_EXACT_ORDER, cache=True)
 
 
-def stage(function: Kernel) -> Kernel:
-    """A kernel that other kernels take in as source. Each level of calls is optimised again."""
-    return _compile(function, fastmath=_EXACT_ORDER, cache=True, inline="always")
-
-
 def summing_kernel(function: Kernel) -> Kernel:
     """Compile a function whose sums may be reordered, so that they vectorise."""
     return _compile(function, fastmath=_EXACT_ORDER | {"reassoc"}, cache=True)

@@ -87,16 +87,6 @@ if hasattr(os, "register_at_fork"):  # a forked child has the pool, but not its 
     os.register_at_fork(after_in_child=_pool.cache_clear)
 
 
-def tapering(count: int, least: int) -> list[slice]:
-    """Ever shorter parts of range(count), down to `least`: few calls, and threads end together."""
-    parts, low = [], 0
-    while low < count:
-        high = min(low + max((count - low) // (available_cores() + 1), least), count)
-        parts.append(slice(low, high))
-        low = high
-    return parts
-
-
 def map_on_cores[T, R](function: Callable[[T], R], items: Collection[T]) -> list[R]:
     """Each ``function(item)``, computed on threads. An error or interrupt drops what is queued.
 

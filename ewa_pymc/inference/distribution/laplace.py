@@ -10,18 +10,12 @@ from ewa_pymc.runtime.jit import inlined
 
 
 @inlined
-def laplace_level(negative: float, tail: float) -> tuple[bool, float]:
-    """Whether the point with this signed tail is positive, and the log density there."""
+def laplace_draw(negative: float, tail: float) -> tuple[float, float]:
+    """The point with this signed tail, and the log density there."""
     outward = tail + 1.0 if tail < -negative else tail  # the signed probability away from zero
     positive = outward > 0.0
     # Reciprocals, so that a loop over one law's draws has no division of its own.
-    return positive, log(outward * (1.0 / (1.0 - negative) if positive else -1.0 / negative))
-
-
-@inlined
-def laplace_draw(negative: float, tail: float) -> tuple[float, float]:
-    """The point with this signed tail, and the log density there."""
-    positive, log_f = laplace_level(negative, tail)
+    log_f = log(outward * (1.0 / (1.0 - negative) if positive else -1.0 / negative))
     return (negative - 1.0 if positive else negative) * log_f, log_f
 
 
@@ -29,20 +23,3 @@ def laplace_draw(negative: float, tail: float) -> tuple[float, float]:
 def laplace_slope(negative: float, u: float) -> float:
     """The log density's derivative."""
     return 1.0 / (negative - 1.0 if u > 0.0 else negative)
-
-
-@inlined
-def laplace_mean(negative: float) -> float:
-    return 1.0 - 2.0 * negative
-
-
-@inlined
-def stein_kernel(negative: float, u: float) -> float:
-    """The k with E[(u − mean)·g(u)] = E[k(u)·g′(u)] for every smooth g."""
-    return negative * (1.0 - negative) + u * (1.0 - negative if u > 0.0 else -negative)
-
-
-@inlined
-def laplace_variance(negative: float) -> float:
-    """Also the mean of `stein_kernel`."""
-    return negative * negative + (1.0 - negative) * (1.0 - negative)

@@ -32,9 +32,8 @@ def side_masses(t_heavy: float, t_light: float) -> tuple[float, float, float, fl
 
 
 @kernel
-def moments(a: Array, m: Array, b: Array) -> tuple[Array, Array, Array]:
-    """Mean, variance and P(x > 0) under exp(−ax²/2 + mx − b|x|), element by element."""
-    mean, variance, positive = np.empty(a.size), np.empty(a.size), np.empty(a.size)
+def _fill_moments(a: Array, m: Array, b: Array, out: Array) -> None:
+    mean, variance, positive = out[0], out[1], out[2]
     for j in range(a.size):
         scale = 1 / math.sqrt(a[j])
         t_heavy, t_light = (b[j] - abs(m[j])) * scale, (b[j] + abs(m[j])) * scale
@@ -47,4 +46,12 @@ def moments(a: Array, m: Array, b: Array) -> tuple[Array, Array, Array]:
         mean[j] = math.copysign(scale * (heavy * heavy_mean - light * light_mean), m[j])
         variance[j] = (within + heavy * light * (heavy_mean + light_mean) ** 2) / a[j]
         positive[j] = heavy if m[j] > 0 else light
-    return mean, variance, positive
+
+
+def moments(a: Array, m: Array, b: Array) -> tuple[Array, Array, Array]:
+    """Mean, variance and P(x > 0) under exp(−ax²/2 + mx − b|x|), element by element."""
+    if not a.shape == m.shape == b.shape:
+        raise ValueError("a, m and b must have one shape.")
+    out = np.empty((3, a.size))
+    _fill_moments(a, m, b, out)
+    return out[0], out[1], out[2]

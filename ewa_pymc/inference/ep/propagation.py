@@ -7,7 +7,6 @@ import numpy as np
 from ewa_pymc.inference.distribution.moments import moments
 from ewa_pymc.inference.ep.gaussian import LEAST_CAVITY, Gaussian, solve_gaussian, solve_mean
 from ewa_pymc.losses.least_squares import LeastSquares
-from ewa_pymc.runtime.jit import kernel
 from ewa_pymc.runtime.threads import serial_blas
 from ewa_pymc.runtime.types import Array
 
@@ -35,17 +34,14 @@ class Approximation:
     converged: bool
 
 
-@kernel
 def _move_sites(
     sites: Array, step: float, a: Array, b: Array, norms: Array, marginals: tuple[Array, ...]
 ) -> None:
     """Towards the (π, ν) that give each cavity its moments. The law has a·mean − m = −b·E[sign]."""
     mean, variance, positive = marginals
-    for j in range(a.size):
-        precision = max(1 / variance[j] - a[j], _LEAST_SITE * a[j], LEAST_CAVITY * norms[j])
-        shift = precision * mean[j] - b[j] * (2 * positive[j] - 1)
-        sites[0, j] += step * (precision - sites[0, j])
-        sites[1, j] += step * (shift - sites[1, j])
+    precision = np.maximum(1 / variance - a, np.maximum(_LEAST_SITE * a, LEAST_CAVITY * norms))
+    sites[0] += step * (precision - sites[0])
+    sites[1] += step * (precision * mean - b * (2 * positive - 1) - sites[1])
 
 
 def _mismatch(gaussian: Gaussian, precision: Array, mean: Array, variance: Array) -> Array:

@@ -1,13 +1,10 @@
-"""What both samplers share: their size, their seed, and draws in the user's units."""
+"""What both samplers share: how many draws to make, and their seed."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ewa_pymc.data import checks
-
-if TYPE_CHECKING:
-    pass
 
 DRAWS = 1000
 CHAINS = 4

@@ -11,14 +11,13 @@ import numpy as np
 from ewa_pymc.inference.samplers.sums import Sums
 from ewa_pymc.inference.transport.layout import Transport
 from ewa_pymc.inference.transport.scan import CENTRE
-from ewa_pymc.runtime.jit import kernel, summing_kernel
+from ewa_pymc.runtime.jit import summing_kernel
 from ewa_pymc.runtime.types import Array
 
 _UNSEEN = 3  # an event of probability 3/draws is missed one time in twenty
 # Standard errors by which the corrected mean may differ from the plain one. Chance must not reach
 # it on any of 10⁵ coefficients, or the very plain means that most need correcting would be kept.
 _AGREEMENT = 7
-_GROUP = 8  # bins whose residuals stay in the cache together
 
 
 class Estimate(NamedTuple):
@@ -31,43 +30,24 @@ class Estimate(NamedTuple):
 
 
 @summing_kernel
-def _carry_steps(x: Array, w: Array, gain: Array, residual: Array, stein: Array) -> None:
-    for low in range(0, len(stein), _GROUP):
-        for j in range(len(x)):
-            for k in range(low, min(low + _GROUP, len(stein))):
-                shift = 0.0
-                for i in range(x.shape[1]):
-                    shift += w[j, i] * residual[k, i]
-                stein[k, j] = term = stein[k, j] + gain[j] * shift
-                for i in range(x.shape[1]):
-                    residual[k, i] -= term * x[j, i]
+def _carry(x: Array, w: Array, gain: Array, stein: Array) -> None:
+    """Add to each step's term the linear effect of the earlier ones, as the map does to draws."""
+    residual = np.zeros((len(stein), x.shape[1]))
+    for j in range(len(x)):
+        for k in range(len(stein)):
+            shift = 0.0
+            for i in range(x.shape[1]):
+                shift += w[j, i] * residual[k, i]
+            stein[k, j] = term = stein[k, j] + gain[j] * shift
+            for i in range(x.shape[1]):
+                residual[k, i] -= term * x[j, i]
 
 
-def _carry(transport: Transport, stein: Array) -> None:
-    """Add to each step's term the linear effect of the earlier ones, as the scan does to draws."""
-    scan = transport.scan
-    size, rows = scan.x.shape
-    stein[:, :size] *= transport.innovation
-    residual = np.zeros((len(stein), rows))
-    _carry_steps(scan.x, scan.w, transport.gain, residual, stein)
-
-
-@kernel
 def _ratio(weight: Array, values: Array) -> tuple[Array, Array]:
-    """A weighted mean from binned sums, and its standard error."""
-    total, (bins, size) = weight.sum(), values.shape
-    mean, squares, spare = np.zeros(size), np.zeros(size), 1.0
-    for k in range(bins):
-        spare -= (weight[k] / total) ** 2
-        for j in range(size):
-            mean[j] += values[k, j]
-    mean /= total
-    for k in range(bins):
-        for j in range(size):
-            squares[j] += (values[k, j] - weight[k] * mean[j]) ** 2
-    for j in range(size):
-        squares[j] = np.sqrt(squares[j] / max(spare, 1e-12)) / total
-    return mean, squares
+    """A weighted mean from binned sums, and its standard error by the delta method."""
+    total = weight.sum()
+    mean, spare = values.sum(axis=0) / total, max(1 - weight @ weight / total**2, 1e-12)
+    return mean, np.linalg.norm(values - np.outer(weight, mean), axis=0) / (total * np.sqrt(spare))
 
 
 def _zero_means(
@@ -78,17 +58,18 @@ def _zero_means(
     Beside a cliff the Stein term is rare and huge, so the draws may have missed its mean. A step's
     score has no such values, but it serves only independent draws, and leaves their weights' noise.
     """
-    steps, rarity = len(transport.scan.x), transport.sharpness.copy()
+    rarity = transport.sharpness[: len(transport.scan.x)]
     unseen = _UNSEEN * np.maximum(rarity, 1) / draws
     terms = sums.stein * (unseen < 1 / np.sqrt(draws))
     if proposals is not None:
         noise = np.sqrt(np.clip(proposals / draws - 1, 0, 1) / draws)
-        swapped = np.flatnonzero(((unseen > noise) & (rarity > 1))[:steps])
+        swapped = np.flatnonzero((unseen > noise) & (rarity > 1))
         terms[:, swapped] = sums.score[:, swapped] * (sums.weight.sum() / proposals)
         unseen[swapped] = _UNSEEN / draws
     return terms, unseen
 
 
+@np.errstate(invalid="ignore")
 def estimate_from(
     transport: Transport, sums: Sums, draws: float, *, correct: bool, proposals: int | None = None
 ) -> Estimate:
@@ -101,11 +82,14 @@ def estimate_from(
     sd = np.sqrt(np.maximum(sums.square.sum(axis=0) / total - mean**2, 0))
     if correct:
         stein, unseen = _zero_means(transport, sums, draws, proposals)
-        _carry(transport, stein)
-        corrected, least = _ratio(sums.weight, np.subtract(sums.delta, stein, stein))
-        least = np.maximum(least, unseen * sd)
-        helps = (least < 0.8 * error) & (abs(corrected - mean) < _AGREEMENT * error)
-        mean, error = np.where(helps, corrected, mean), np.where(helps, least, error)
+        stein *= transport.innovation
+        _carry(transport.scan.x, transport.scan.w, transport.gain, stein)
+        steps = slice(len(unseen))
+        corrected, least = _ratio(sums.weight, sums.delta[:, steps] - stein)
+        least = np.maximum(least, unseen * sd[steps])
+        agrees = abs(corrected - mean[steps]) < _AGREEMENT * error[steps]
+        helps = np.flatnonzero((least < 0.8 * error[steps]) & agrees)
+        mean[helps], error[helps] = corrected[helps], least[helps]
 
     scale, positive = transport.scale, np.minimum(sums.positive.sum(axis=0) / total, 1)
     by_step = Estimate(

@@ -1,23 +1,25 @@
-"""Independent draws through the transport, weighted to the exact posterior."""
+"""Self-normalised importance sampling, with the transport as the proposal.
+
+E_π[h] ≈ Σ w_i h(θ_i) / Σ w_i, for independent θ_i ~ q and w = π/q. Drawing goes on in rounds until
+the effective sample size (Σw)²/Σw² reaches its goal (Owen 2013, "Monte Carlo theory, methods and
+examples", chapter 9). Equally weighted draws come from a systematic resample of each round.
+"""
 
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ewa_pymc.inference.ep.propagation import Approximation
 from ewa_pymc.inference.samplers.estimate import Estimate, estimate_from
-from ewa_pymc.inference.samplers.streams import Streams
+from ewa_pymc.inference.samplers.sums import BINS, Sums, bin_width, pooled, sum_batch
+from ewa_pymc.inference.transport.batch import BATCH, push_batch, random_tails, write_draws
 from ewa_pymc.inference.transport.build import transport_for_weights
-from ewa_pymc.inference.transport.writer import Writer
-from ewa_pymc.runtime.jit import kernel
+from ewa_pymc.inference.transport.layout import Transport
 from ewa_pymc.runtime.progress import progress_bar
-from ewa_pymc.runtime.threads import serial_blas
+from ewa_pymc.runtime.threads import map_on_cores, serial_blas
 from ewa_pymc.runtime.types import Array
-
-if TYPE_CHECKING:
-    pass
 
 _PATIENCE = 100  # give up after this many draws for each effective one asked for
 _LEAST_ROUND = 4096
@@ -37,16 +39,24 @@ def effective_size(weights: Array) -> float:
     return float(weights.sum() ** 2 / (weights @ weights))
 
 
-@kernel
-def _resample(weights: Array, count: int, offset: float) -> Array:
-    """A systematic resample, from a uniform `offset`."""
-    chosen, spacing, k, reached = np.empty(count, np.int64), weights.sum() / count, 0, weights[0]
-    for i in range(count):
-        while reached <= (i + offset) * spacing and k < weights.size - 1:
-            k += 1
-            reached += weights[k]
-        chosen[i] = k
-    return chosen
+def _resample(
+    transport: Transport,
+    deltas: list[Array],
+    weights: Array,
+    out: Array,
+    rows: Array,
+    rng: np.random.Generator,
+) -> None:
+    """Set out[rows] to a systematic resample of the batches whose δ are `deltas`."""
+    cumulative = np.cumsum(weights)
+    points = (np.arange(len(rows)) + rng.random()) * cumulative[-1] / len(rows)
+    batches, chosen = np.divmod(np.searchsorted(cumulative[:-1], points, side="right"), BATCH)
+
+    def write(k: int) -> None:
+        part = slice(*np.searchsorted(batches, [k, k + 1]))
+        write_draws(transport, deltas[k], chosen[part], out, rows[part])
+
+    map_on_cores(write, np.unique(batches).tolist())
 
 
 @serial_blas()
@@ -66,35 +76,42 @@ def importance_sample(
     The result does not depend on the number of cores.
     """
     transport = transport_for_weights(approximation)
-    streams = Streams(transport, rng.integers(2**64, dtype=np.uint64), wanted)
-    units = np.ones(len(approximation.a))
-    size, writer = streams.size, Writer.of(transport, units)
+    scan, key, width = transport.scan, int(rng.integers(2**63)), bin_width(max(wanted, 2 * BATCH))
     most_draws, last_goal = most_draws or _PATIENCE * wanted, 8 * wanted
     # A round's draws stay in memory until they are resampled.
-    round_batches = math.ceil(
-        max(1.05 * keep, _LEAST_ROUND, _ROUND_NUMBERS / len(transport.scan.x)) / size
-    )
-    kept, log_weights = np.empty((keep, len(units))), np.empty(0)
+    longest_round = max(1.05 * keep, _LEAST_ROUND, _ROUND_NUMBERS / len(transport.scale))
+    kept, log_weights = np.empty((keep, len(approximation.a))), np.empty(0)
     effective, efficiency = 0.0, 0.98
+    sums: list[Sums] = []
+
+    def draw(first: int) -> tuple[Array, Sums, Array]:
+        """The batch from draw number `first` on, which has a random stream of its own."""
+        batch = push_batch(scan, random_tails(scan, BATCH, np.random.default_rng([key, first])))
+        return batch.log_weights, sum_batch(scan, batch, width), batch.delta if keep else kept
 
     with progress_bar("Importance draws", wanted, progressbar) as advance:
         while effective < wanted and (drawn := len(log_weights)) < most_draws:
-            needed = min((wanted - effective) / efficiency, most_draws - drawn)
-            count = min(math.ceil(needed / size), round_batches)
-            log_weights = np.append(log_weights, streams.draw(count, keep=keep > 0))
+            count = min((wanted - effective) / efficiency, most_draws - drawn, longest_round)
+            found = map_on_cores(draw, range(drawn, drawn + math.ceil(count), BATCH))
+            logs, parts, deltas = map(list, zip(*found, strict=True))
+            log_weights = np.concatenate([log_weights, *logs])
+            bins = np.arange(drawn // width, len(log_weights) // width) % BINS  # dealt in turn
+            earlier = np.arange(min(drawn // width, BINS))
+            sums = [pooled(sums + parts, np.append(earlier, bins))]
+
             weights = np.exp(log_weights - log_weights.max())
             effective = effective_size(weights)
             efficiency = 0.98 * effective / len(log_weights)
             if trusted and wanted <= effective < last_goal and not trusted(log_weights):
                 wanted = min(2 * int(effective), last_goal)
-            if keep:  # this round takes its share of the rows
-                share = weights[drawn:].sum() / weights.sum()
-                rows = rng.permutation(keep)[: int(share * keep + rng.random())]
-                chosen = _resample(weights[drawn:], len(rows), rng.random())
-                streams.write(writer, chosen, kept, rows)
+            share = weights[drawn:].sum() / weights.sum()  # of the rows, that this round takes
+            if taken := int(share * keep + rng.random()):
+                rows = rng.permutation(keep)[:taken]
+                _resample(transport, deltas, weights[drawn:], kept, rows, rng)
+            del found, parts, deltas
             advance(effective)
 
     estimate = estimate_from(
-        transport, streams.sums, effective, correct=True, proposals=len(log_weights)
+        transport, sums[0], effective, correct=True, proposals=len(log_weights)
     )
     return Weighted(estimate, log_weights - log_weights.max(), kept)

@@ -33,7 +33,6 @@ def _logp(size: int, z: Any, gradient: Any, value: Any, at: Any) -> int:
         carray(at[7], (LAW_ROWS, steps + leading), np.float64),
         carray(at[8], steps, np.int64),
         carray(at[9], steps, np.int64),
-        carray(at[10], -(-steps // PANEL), np.int64),
     )
     finite = np.isfinite(value[0])
     for j in range(size):
@@ -52,8 +51,18 @@ def _record(size: int, _size: int, z: Any, out: Any, _at: Any) -> int:
 def native_model(transport: Transport, names: list[str]) -> CompiledPyMCModel:
     """A model of `z`, with a coordinate for each name."""
     scan, size = transport.scan, len(names)
-    listed = (np.array([*scan.leading.shape, *scan.x.shape]), *transport.arrays)
-    arrays = [np.ascontiguousarray(a, np.int64 if a.dtype.kind == "i" else float) for a in listed]
+    (leading, all_rows), (steps, rows) = scan.leading.shape, scan.x.shape
+    arrays = [np.array([leading, all_rows, steps, rows], np.int64), *transport.arrays]
+    total, whole = steps + leading, np.int64
+    expected = [((4,), whole), ((total,), whole), ((total,), float), ((leading, all_rows), float)]
+    expected += [((steps, width), float) for width in (rows, rows, PANEL)]
+    expected += [((LAW_ROWS, total), float), ((steps,), whole), ((steps,), whole)]
+    if (
+        [(array.shape, array.dtype) for array in arrays] != expected
+        or not all(array.flags.c_contiguous for array in arrays)
+        or size != transport.coefficient.max() + 1
+    ):
+        raise ValueError("The transport is not laid out for NUTS on this many coefficients.")
     return CompiledPyMCModel(
         dims={"z": ("coordinate",)},
         compiled_logp_func=_logp,

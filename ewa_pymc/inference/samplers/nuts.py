@@ -8,11 +8,9 @@ from ewa_pymc.data import checks
 from ewa_pymc.inference.ep.propagation import Approximation
 from ewa_pymc.inference.samplers.draws import Run
 from ewa_pymc.inference.samplers.estimate import Estimate, estimate_from
-from ewa_pymc.inference.samplers.sums import Sums, add_batch, comparable
-from ewa_pymc.inference.transport.batch import Batch
+from ewa_pymc.inference.samplers.sums import BINS, Sums, bin_width, pooled, sum_batch
+from ewa_pymc.inference.transport.batch import BATCH, push_batch, tails_at, write_draws
 from ewa_pymc.inference.transport.layout import Transport
-from ewa_pymc.inference.transport.scan import DELTA
-from ewa_pymc.inference.transport.writer import Writer, write_replayed
 from ewa_pymc.runtime.threads import available_cores, map_on_cores, serial_blas
 from ewa_pymc.runtime.types import Array
 
@@ -20,7 +18,6 @@ if TYPE_CHECKING:
     import xarray as xr
 
 TUNE = 150  # the transported posterior has little left to learn
-_BATCH = 64
 _SHARP = 4.0
 # These would make nutpie return something other than a finished trace, or are ignored by it.
 _UNSUPPORTED = ("blocking", "init_mean", "progress_bar", "return_raw_trace", "zarr_store")
@@ -72,10 +69,6 @@ def nuts_options(transport: Transport) -> dict[str, Any]:
     }
 
 
-def _replayer(approximation: Approximation, transport: Transport) -> Batch:
-    return Batch(transport, _BATCH)
-
-
 def sample_transported(
     transport: Transport, names: list[str], run: Run, tune: int | None, options: dict[str, Any]
 ) -> "xr.DataTree":
@@ -89,15 +82,15 @@ def sample_transported(
 def transported_draws(approximation: Approximation, transport: Transport, z: Array) -> Array:
     """θ by (draw, coordinate), from draws of z by (chain, draw, coordinate)."""
     z = z.reshape(-1, z.shape[-1])
-    batch, beta = _replayer(approximation, transport), np.empty_like(z)
-    writer = Writer.of(transport, np.ones(z.shape[1]))
+    theta = np.empty(z.shape)
 
     def write(low: int) -> None:
-        tails = transport.tails(z[low : low + _BATCH])
-        write_replayed(writer, tails, batch.replay(tails).tape[DELTA], beta[low : low + _BATCH])
+        delta = push_batch(transport.scan, tails_at(transport, z[low : low + BATCH])).delta
+        chosen = np.arange(delta.shape[1])
+        write_draws(transport, delta, chosen, theta, low + chosen)
 
-    map_on_cores(write, range(0, len(z), _BATCH))
-    return beta
+    map_on_cores(write, range(0, len(z), BATCH))
+    return theta
 
 
 def estimate_from_chains(
@@ -105,19 +98,15 @@ def estimate_from_chains(
 ) -> Estimate:
     """The moments of draws of z, shaped (chain, draw, coordinate), in the target's units."""
     z = z.reshape(-1, z.shape[-1])
-    batch, starts = _replayer(approximation, transport), range(0, len(z), _BATCH)
-    bins_per_batch = 1 if len(starts) >= 32 else 4
+    width = bin_width(len(z))
 
-    stretches = np.array_split(starts, min(len(starts), 128))
-    sums = Sums.zeros(len(stretches) * bins_per_batch, transport)
+    def sums_from(low: int) -> Sums:
+        batch = push_batch(transport.scan, tails_at(transport, z[low : low + BATCH]))
+        unweighted = batch._replace(log_weights=np.zeros_like(batch.log_weights))
+        return sum_batch(transport.scan, unweighted, width)
 
-    def scan(k: int) -> None:
-        bins = slice(k * bins_per_batch, (k + 1) * bins_per_batch)
-        for low in stretches[k]:
-            log_weights = np.where(low + np.arange(_BATCH) < len(z), 0.0, -np.inf)
-            trace = batch.replay(transport.tails(z[low : low + _BATCH]))
-            add_batch(batch.transport.scan, trace, log_weights, sums, bins)
-
-    map_on_cores(scan, range(len(stretches)))
+    parts, count = map_on_cores(sums_from, range(0, len(z), BATCH)), -(-len(z) // width)
+    # A bin is a stretch of a chain, so that the bins' spread allows for autocorrelation.
+    sums = pooled(parts, np.arange(count) * min(count, BINS) // count)
     with serial_blas():
-        return estimate_from(transport, comparable(sums, len(sums.weight)), len(z), correct=correct)
+        return estimate_from(transport, sums, len(z), correct=correct)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ewa_pymc.inference.ep.propagation import Approximation
-from ewa_pymc.inference.transport.batch import Batch, draw_batch
+from ewa_pymc.inference.transport.batch import push_batch, random_tails
 from ewa_pymc.inference.transport.conditionals import Conditionals, conditionals
 from ewa_pymc.inference.transport.layout import Transport, lay_out, led_by
 from ewa_pymc.inference.transport.leading import Split, split
@@ -41,14 +41,14 @@ def _pilot(transport: Transport) -> tuple[float, Transport]:
 
     A vanished weight costs one draw, however small it is.
     """
-    trace = Batch(transport, _PILOT_DRAWS).trace
-    log_weights = draw_batch(np.uint64(0), 0, transport.scan, trace)
+    tails = random_tails(transport.scan, _PILOT_DRAWS, np.random.default_rng(0))
+    _, log_weights, tape, _ = push_batch(transport.scan, tails)
     middle = np.sort(log_weights)[_PILOT_DRAWS // 2]
     roughness = float(np.maximum(log_weights - middle, -2).var())
     walled = np.flatnonzero(transport.scan.kinds == WALLED)
     gain, innovation = transport.gain.copy(), transport.innovation.copy()
-    gain[walled] = trace.tape[RESPONSE, walled].mean(axis=1)  # also δ's covariance with its score
-    innovation[walled] = gain[walled] / np.mean(trace.tape[SCORE, walled] ** 2, axis=1)
+    gain[walled] = tape[RESPONSE, walled].mean(axis=1)  # also δ's covariance with its score
+    innovation[walled] = gain[walled] / np.mean(tape[SCORE, walled] ** 2, axis=1)
     return roughness, transport._replace(gain=gain, innovation=innovation)
 
 

@@ -32,13 +32,10 @@ _LARGEST_Z = 35.0  # tail probabilities underflow a little further out
 
 
 @kernel
-def tails_of(z: Array) -> Array:
-    """The signed tail of each z."""
-    tails = np.empty_like(z)
-    flat, out = z.reshape(-1), tails.reshape(-1)
-    for i in range(flat.size):
-        out[i] = signed_tail(flat[i])
-    return tails
+def tails_of(z: Array, tails: Array) -> None:
+    """Fill `tails` with the signed tail probability of each z."""
+    for i in range(z.size):
+        tails[i] = signed_tail(z[i])
 
 
 @kernel
@@ -68,10 +65,14 @@ def _reverse(scan: Scan, adjoint: Array, tape: Array) -> None:
 def _run(scan: Scan, index: Array, scale: Array, z: Array, residual: Array) -> tuple:
     """Scan z. Return each step's z, the tape, each step's u and rate, and Σ OWN + log φ(z)."""
     size = len(index)
+    if z.size != index.max() + 1 or residual.size != scan.leading.shape[1]:
+        raise ValueError("z or the first residual does not have the transport's size.")
     steps, tape = np.empty(size), np.empty((TAPE_ROWS, size))
     for j in range(size):
         steps[j] = z[index[j]] if scale[j] > 0 else -z[index[j]]
-    _forward(scan, tails_of(steps), residual, tape)
+    tails = np.empty(size)
+    tails_of(steps, tails)
+    _forward(scan, tails, residual, tape)
     u, rates = np.empty(size), np.empty(size)
     total, largest = -z.size * LOG_SQRT_2PI, 0.0
     for j in range(size):
@@ -99,14 +100,20 @@ def _to_z(index: Array, scale: Array, run: tuple, weight: float, z: Array) -> Ar
 
 
 @kernel
+def _data_term(residual: Array) -> tuple[float, Array]:
+    """g(r) and −∇g(r)."""
+    return -0.5 * np.dot(residual, residual), residual
+
+
+@kernel
 def log_density(z: Array, index: Array, scale: Array, *arrays: Array) -> tuple[float, Array]:
     """The posterior's log density in z, up to a constant, and its gradient."""
     scan = Scan(*arrays)
     residual = np.zeros(scan.leading.shape[1])
     run = _run(scan, index, scale, z, residual)
-    value = run[4] - 0.5 * np.dot(residual, residual)
-    _reverse(scan, residual, run[1])
-    return value, _to_z(index, scale, run, 1.0, z)
+    value, adjoint = _data_term(residual)
+    _reverse(scan, adjoint, run[1])
+    return run[4] + value, _to_z(index, scale, run, 1.0, z)
 
 
 @kernel

@@ -9,11 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ewa_pymc.inference.transport.conditionals import Conditionals
-from ewa_pymc.inference.transport.density import tails_of
 from ewa_pymc.inference.transport.leading import Leading
 from ewa_pymc.inference.transport.scan import BUDGET, EXACT, NORMAL, PANEL, STEEP, WALLED, Scan
 from ewa_pymc.inference.transport.walls import Cliffs, Wall
-from ewa_pymc.runtime.jit import summing_kernel
 from ewa_pymc.runtime.types import Array
 
 _STEEP_FROM = 3.0  # at this t the cheap map adds 4·10⁻⁴ to the variance of the log weight
@@ -39,13 +37,14 @@ class Transport(NamedTuple):
 
     def by_coefficient(self, values: Array) -> Array:
         """Per-step `values` in the coefficients' order. A walled step overwrites its budget."""
-        ordered = np.empty(self.coefficient.max() + 1)
+        ordered = np.empty(self.coefficient.max() + 1, values.dtype)
         ordered[self.coefficient] = values
         return ordered
 
-    def tails(self, z: Array) -> Array:
-        """The signed tails of the rows of z, by coefficient."""
-        return tails_of(z * np.sign(self.by_coefficient(self.scale)))
+    @property
+    def rows(self) -> int:
+        """The length of a residual."""
+        return self.scan.leading.shape[1]
 
     @property
     def arrays(self) -> tuple[Array, ...]:
@@ -70,21 +69,13 @@ def _flatten_copies(steps: Conditionals, walls: list[Wall]) -> tuple[Array, Arra
     return a, drift, follows
 
 
-@summing_kernel
-def _panels(x: Array, w: Array, panel: int) -> tuple[Array, Array]:
-    """Scan's `coupling` and `reach`."""
-    coupling, reach = np.zeros((len(x), panel)), np.ones(-(-len(x) // panel), np.int64)
-    for j in range(len(x)):
-        low, rows = j // panel * panel, x.shape[1]
-        while rows > reach[j // panel] and x[j, rows - 1] == 0 and w[j, rows - 1] == 0:
-            rows -= 1
-        reach[j // panel] = rows
-        for k in range(low, j):
-            overlap = 0.0
-            for i in range(rows):
-                overlap += w[j, i] * x[k, i]
-            coupling[j, k - low] = coupling[k, j - low] = overlap
-    return coupling, reach
+def _coupling(x: Array, w: Array, panel: int) -> Array:
+    """w_laterᵀx_earlier, between each step and the others of its panel."""
+    coupling = np.zeros((len(x), panel))
+    for low in range(0, len(x), panel):
+        lower = np.tril(w[low : low + panel] @ x[low : low + panel].T, -1)
+        coupling[low : low + panel, : len(lower)] = lower + lower.T
+    return coupling
 
 
 def _block_sizes(coupling: Array, variance: Array, kinds: Array, tolerance: float) -> Array:
@@ -144,14 +135,14 @@ def lay_out(steps: Conditionals, cliffs: Cliffs, neglect: float) -> Transport:
     kinds[budgets], gain[budgets], signed_scale[budgets] = BUDGET, 0, 0
 
     halved = not neglect and x.shape[1] <= _FEW_ROWS
-    coupling, reach = _panels(x, w, PANEL // 2 if halved else PANEL)
+    coupling = _coupling(x, w, PANEL // 2 if halved else PANEL)
     # Marginal variances: a coordinate that is pinned given the earlier ones may still move far.
     variance = gain * (1 + steps.shift_variance * steps.gain)[source]
     sizes = _block_sizes(coupling, variance, kinds, neglect)
     block_end = np.minimum((np.arange(len(x)) // sizes + 1) * sizes, len(x))
     kinds[np.bincount(block_end, kinds == EXACT)[block_end] > 0] = EXACT
     no_leading: Array = np.empty((0, x.shape[1]))
-    scan = Scan(no_leading, x, w, coupling, laws.copy(), kinds, block_end, reach)
+    scan = Scan(no_leading, x, w, coupling, laws.copy(), kinds, block_end)
     sharpness = cliffs.sharpness[source]
     return Transport(scan, steps.order[source], signed_scale, gain, sharpness, np.ones(len(x)))
 
@@ -160,14 +151,17 @@ def led_by(leading: Leading, cliffs: Cliffs, transport: Transport) -> Transport:
     """The whole transport, from that of the scan alone."""
     laws = (
         leading.negative,
-        leading.curvature,
+        np.zeros_like(leading.negative),
         leading.centre,
         leading.rate_plus,
         leading.rate_minus,
     )
     scan, steps = transport.scan, len(cliffs.sharpness) - len(leading.x)
     return transport._replace(
-        scan=scan._replace(leading=leading.x, laws=np.hstack([scan.laws, laws])),
+        scan=scan._replace(
+            leading=np.ascontiguousarray(leading.x),
+            laws=np.ascontiguousarray(np.hstack([scan.laws, laws])),
+        ),
         coefficient=np.append(transport.coefficient, leading.coefficient),
         scale=np.append(transport.scale, leading.scale),
         sharpness=np.append(transport.sharpness, cliffs.sharpness[steps:]),

@@ -7,13 +7,11 @@ scan is left with the few others, and needs only the rows that they span.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import get_lapack_funcs
+from scipy.linalg import lapack
 
 from ewa_pymc.inference.ep.propagation import Approximation
-from ewa_pymc.runtime.jit import kernel
 from ewa_pymc.runtime.threads import blas_threads_for
 from ewa_pymc.runtime.types import Array
-from ewa_pymc.runtime.uniform import fill_rows
 
 # The t from which a Laplace law is close enough to leave the mean about 0.1 of its plain error.
 _STEEP_FROM = 6.0
@@ -30,7 +28,6 @@ class Leading(NamedTuple):
     scale: Array
     x: Array  # each column times its scale, in the rows of the split
     negative: Array
-    curvature: Array  # EP's a, in the units of u
     centre: Array
     rate_plus: Array
     rate_minus: Array
@@ -53,14 +50,6 @@ def keeps_sign(approximation: Approximation) -> Array:
     return (abs(approximation.prob_positive - 0.5) > 0.4) & (approximation.problem.b > 0)
 
 
-@kernel
-def _scaled_rows(matrix: Array, chosen: Array, scale: Array, out: Array) -> None:
-    for k in range(len(out)):
-        row = matrix[chosen[k]]
-        for i in range(row.size):
-            out[k, i] = scale[k] * row[i]
-
-
 def _candidates(ep: Approximation) -> Leading:
     """The coordinates with steep marginals, firmest first. The scan always gets one."""
     problem = ep.problem
@@ -71,11 +60,11 @@ def _candidates(ep: Approximation) -> Leading:
     a, m, b = ep.a[chosen], ep.m[chosen], ep.problem.b[chosen]
     heavy, light = (2 / (rate + np.sqrt(rate**2 + 4 * a)) for rate in (b - abs(m), b + abs(m)))
     scale = np.copysign(heavy + light, m)
-    x: Array = np.empty((len(chosen), problem.columns.shape[1]))
-    _scaled_rows(problem.columns, chosen, scale, x)
+    x = problem.columns[chosen]
+    x *= scale[:, None]
     penalty, score = b * abs(scale), ep.gaussian.scores[chosen] * scale
     centre = ep.gaussian.mean[chosen] / scale
-    laws = light / abs(scale), a * scale**2, centre, penalty - score, penalty + score
+    laws = light / abs(scale), centre, penalty - score, penalty + score
     return Leading(chosen, scale, x, *laws)
 
 
@@ -89,9 +78,8 @@ def _worth_leading(ep: Approximation, candidates: Leading, price: float) -> int:
     x, factors = candidates.x, ep.gaussian.factors
     if not len(x) or price == np.inf:
         return 0
-    probes = np.empty((len(x), _PROBES))
-    fill_rows(np.uint64(0), np.arange(len(x)), 0, probes)
-    probes *= (np.sqrt(12) * candidates.sd)[:, None]
+    probes = np.random.default_rng(0).uniform(-1, 1, (len(x), _PROBES))
+    probes *= np.sqrt(3) * candidates.sd[:, None]
 
     def variance(count: int) -> float:
         whitened = (probes[:count].T @ x[:count]) @ factors.whitener.T
@@ -121,10 +109,6 @@ def split(approximation: Approximation, price: float) -> Split:
     # The scan's last steps are the loosest when cold. In this order, they need the fewest rows.
     rest = rest[np.argsort(approximation.site_precision[rest], kind="stable")]
     with blas_threads_for(leading.x.size * len(rest)):
-        geqrt, gemqrt = (
-            get_lapack_funcs("geqrt", [columns]),
-            get_lapack_funcs("gemqrt", [leading.x]),
-        )
-        reflectors, blocks, _ = geqrt(min(len(rest), 32), columns[rest].T, overwrite_a=True)
-        rotated = gemqrt(reflectors, blocks, leading.x.T, trans="T", overwrite_c=True)[0]
+        reflectors, blocks, _ = lapack.dgeqrt(min(len(rest), 32), columns[rest].T, overwrite_a=True)
+        rotated = lapack.dgemqrt(reflectors, blocks, leading.x.T, trans="T", overwrite_c=True)[0]
     return Split(leading._replace(x=rotated.T), rest, np.tril(reflectors[: len(rest)].T))

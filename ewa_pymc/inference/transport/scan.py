@@ -15,9 +15,7 @@ import numpy as np
 
 from ewa_pymc.inference.distribution.quantile import exact_draw, normal_draw, steep_draw
 from ewa_pymc.inference.distribution.walled import walled_draw
-from ewa_pymc.runtime.aligned import aligned_empty
 from ewa_pymc.runtime.jit import inlined, kernel
-from ewa_pymc.runtime.product import product
 from ewa_pymc.runtime.types import Array
 
 PANEL = 32  # steps; a batch may take half as many
@@ -28,7 +26,7 @@ EXACT, STEEP, NORMAL, WALLED, BUDGET = range(5)
 LAW_ROWS = 5
 T_PLUS, T_MINUS, CENTRE, RATE_PLUS, RATE_MINUS = range(LAW_ROWS)
 MEAN_BUDGET, SOFTNESS, POWER, ONSET = range(4)  # the same rows, in a BUDGET step
-NEGATIVE, CURVATURE = range(2)  # the first two, for a leading coordinate
+NEGATIVE = 0  # the first row, for a leading coordinate
 # Rows of the tape. OWN is −rate·|u| − log f(u), and PULL its derivative in u.
 DELTA, OWN, PULL, SCORE, RESPONSE = range(5)
 TAPE_ROWS = 5
@@ -46,7 +44,6 @@ class Scan(NamedTuple):
     laws: Array  # of the steps, then of the leading coordinates
     kinds: Array  # the same throughout a block
     block_end: Array  # a block's coordinates ignore each other
-    reach: Array  # for each panel, how many rows its x and w need
 
 
 @inlined
@@ -69,9 +66,8 @@ def _draw(kind: int, t_plus: float, t_minus: float, shift: float, tail: float) -
 def _draw_step(kind: int, laws: Array, j: int, shift: Array, tail: Array, tape: Array) -> None:
     delta, own, pull = tape[DELTA, j], tape[OWN, j], tape[PULL, j]
     score, response = tape[SCORE, j], tape[RESPONSE, j]
-    real = tape.dtype.type
-    t_plus, t_minus = real(laws[T_PLUS, j]), real(laws[T_MINUS, j])
-    centre, up, down = real(laws[CENTRE, j]), real(laws[RATE_PLUS, j]), real(laws[RATE_MINUS, j])
+    t_plus, t_minus = laws[T_PLUS, j], laws[T_MINUS, j]
+    centre, up, down = laws[CENTRE, j], laws[RATE_PLUS, j], laws[RATE_MINUS, j]
     for i in range(tail.size):
         delta[i], own[i], pull[i], score[i], response[i] = record(
             _draw(kind, t_plus, t_minus, shift[i], tail[i]), centre, up, down
@@ -101,19 +97,14 @@ def _draw_block(
 @kernel
 def _draw_walled(laws: Array, j: int, shifts: Array, tails: Array, tape: Array) -> None:
     law, wall = laws.T[j], laws.T[j - 1]
-    t_plus, t_minus, centre, up, down = (
-        law[T_PLUS],
-        law[T_MINUS],
-        law[CENTRE],
-        law[RATE_PLUS],
-        law[RATE_MINUS],
-    )
+    t_plus, t_minus, centre = law[T_PLUS], law[T_MINUS], law[CENTRE]
+    up, down = law[RATE_PLUS], law[RATE_MINUS]
     mean, softness, power, onset = wall[MEAN_BUDGET], wall[SOFTNESS], wall[POWER], wall[ONSET]
     delta, own, pull = tape[DELTA, j], tape[OWN, j], tape[PULL, j]
     score, response = tape[SCORE, j], tape[RESPONSE, j]
     budget_score, budget_response = tape[SCORE, j - 1], tape[RESPONSE, j - 1]
     for i in range(tails.size):
-        shift, budget, tail = shifts[i], mean + budget_score[i], np.float64(tails[i])
+        shift, budget, tail = shifts[i], mean + budget_score[i], tails[i]
         draw = walled_draw(t_plus - shift, t_minus + shift, budget, softness, power, onset, tail)
         delta[i], own[i], pull[i], score[i], response[i] = record(draw[:5], centre, up, down)
         budget_score[i], budget_response[i] = draw[5], draw[6]
@@ -121,24 +112,24 @@ def _draw_walled(laws: Array, j: int, shifts: Array, tails: Array, tape: Array) 
 
 
 @inlined
-def _spread(target: Array, sign: float, weights: Array, value: float) -> None:
-    """One draw's steps pass their effect on to the others of the panel, as soon as it is known."""
-    for k in range(weights.size):
-        target[k] += weights[k] * (sign * value)
+def _add_scaled(target: Array, factor: float, values: Array) -> None:
+    """Add factor·values to the start of `target`, with no temporary array."""
+    for k in range(values.size):
+        target[k] += factor * values[k]
 
 
 @inlined
 def _gather(targets: Array, row: int, sign: float, weights: Array, values: Array) -> None:
     """A batch's steps collect the others' effect when they need it, several at a time."""
-    real, whole = targets.dtype.type, weights.size // 4 * 4
+    whole = weights.size // 4 * 4
     for k in range(0, whole, 4):
-        a, b = real(sign) * weights[k], real(sign) * weights[k + 1]
-        c, d = real(sign) * weights[k + 2], real(sign) * weights[k + 3]
+        a, b = sign * weights[k], sign * weights[k + 1]
+        c, d = sign * weights[k + 2], sign * weights[k + 3]
         for i in range(targets.shape[1]):
             first = a * values[k, i] + b * values[k + 1, i]
             targets[row, i] += first + c * values[k + 2, i] + d * values[k + 3, i]
     for k in range(whole, weights.size):
-        a = real(sign) * weights[k]
+        a = sign * weights[k]
         for i in range(targets.shape[1]):
             targets[row, i] += a * values[k, i]
 
@@ -146,12 +137,12 @@ def _gather(targets: Array, row: int, sign: float, weights: Array, values: Array
 @kernel
 def forward(scan: Scan, tails: Array, residual: Array, tape: Array) -> None:
     """Map signed tails to coordinates. Fill `tape`, and update `residual` in place."""
-    size, panel = scan.coupling.shape
-    shifts = aligned_empty((panel, *tails.shape[1:]), tape.dtype)
+    (size, panel), rows = scan.coupling.shape, scan.x.shape[1]
+    shifts = np.empty((panel, *tails.shape[1:]))
     delta, by_draw = tape[DELTA], tape.reshape(TAPE_ROWS, tape.shape[1], -1)
     for low in range(0, size, panel):
-        high, rows = min(low + panel, size), scan.reach[low // panel]
-        product(shifts[: high - low], 0.0, 1.0, scan.w[low:high, :rows], False, residual[:rows])
+        high = min(low + panel, size)
+        np.dot(scan.w[low:high], residual[:rows], shifts[: high - low])
         start = low
         while start < high:
             end, kind = min(scan.block_end[start], high), scan.kinds[start]
@@ -176,9 +167,9 @@ def forward(scan: Scan, tails: Array, residual: Array, tape: Array) -> None:
             if tails.ndim == 1:
                 for j in range(start, end):
                     weights = scan.coupling[j, end - low : high - low]
-                    _spread(shifts[end - low :], -1.0, weights, delta[j])
+                    _add_scaled(shifts[end - low :], -delta[j], weights)
             start = end
-        product(residual[:rows], 1.0, -1.0, scan.x[low:high, :rows], True, delta[low:high])
+        _add_scaled(residual.ravel(), -1.0, np.dot(scan.x[low:high].T, delta[low:high]).ravel())
 
 
 @inlined
@@ -197,12 +188,12 @@ def reverse(scan: Scan, adjoint: Array, tape: Array) -> None:
     PULL becomes the derivative in each u at fixed later tails, and SCORE minus the derivative in
     each step's shift. `adjoint` becomes minus the derivative in the first residual.
     """
-    size, panel = scan.coupling.shape
-    downstream = aligned_empty((panel, *adjoint.shape[1:]), tape.dtype)
+    (size, panel), rows = scan.coupling.shape, scan.x.shape[1]
+    downstream = np.empty((panel, *adjoint.shape[1:]))
     score = tape[SCORE]
     for low in range((size - 1) // panel * panel, -1, -panel):
-        high, rows = min(low + panel, size), scan.reach[low // panel]
-        product(downstream[: high - low], 0.0, 1.0, scan.x[low:high, :rows], False, adjoint[:rows])
+        high = min(low + panel, size)
+        np.dot(scan.x[low:high], adjoint[:rows], downstream[: high - low])
         end = high
         while end > low:
             start = end - 1
@@ -217,6 +208,6 @@ def reverse(scan: Scan, adjoint: Array, tape: Array) -> None:
             _chain_rule(start, end, tape, tape[PULL, end:] if walls else downstream[start - low :])
             if adjoint.ndim == 1:
                 for j in range(start, end):
-                    _spread(downstream, 1.0, scan.coupling[j, : start - low], score[j])
+                    _add_scaled(downstream, score[j], scan.coupling[j, : start - low])
             end = start
-        product(adjoint[:rows], 1.0, 1.0, scan.w[low:high, :rows], True, score[low:high])
+        _add_scaled(adjoint.ravel(), 1.0, np.dot(scan.w[low:high].T, score[low:high]).ravel())
