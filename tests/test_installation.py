@@ -1,4 +1,4 @@
-"""Scripts with no main guard, on a cold cache, in an install that cannot be written to."""
+"""The kernels' disk cache in fresh, edited and read-only installs, and scripts with no guard."""
 
 import os
 import shutil
@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 import ewa_pymc as ewa
 
@@ -17,16 +18,63 @@ print(ewa.__file__, ewa.fit(X, y, 0.3, 0.1, 1.0, method="ep").coef.sum())
 """
 
 
-def test_two_processes_share_a_cold_cache_in_a_read_only_install(tmp_path):
+MEAN = """
+import numpy as np
+from ewa_pymc.inference.distribution.moments import moments
+print(moments(np.ones(1), np.ones(1), np.zeros(1))[0][0])
+"""
+
+
+def install(tmp_path, read_only=False):
+    """A copy of the package with a cold cache, and the environment to run it in."""
     package = tmp_path / "site" / "ewa_pymc"
     shutil.copytree(
         Path(ewa.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__")
     )
-    for module in list(package.rglob("__init__.py")):
+    for module in list(package.rglob("__init__.py")) if read_only else ():
         (module.parent / "__pycache__").touch()  # unlike permissions, this also stops root
-    (tmp_path / "site" / "script.py").write_text(SCRIPT)
     environment = {k: v for k, v in os.environ.items() if k != "NUMBA_CACHE_DIR"}
     environment |= {"HOME": str(tmp_path / "home"), "XDG_CACHE_HOME": str(tmp_path / "home")}
+    return package, environment | {"PYTHONPATH": str(package.parent)}
+
+
+def normal_mean(package, environment):
+    """The mean of N(1, 1), and how often the run said that it was compiling."""
+    command = [sys.executable, "-W", "error", "-c", MEAN]
+    run = subprocess.run(
+        command, env=environment, cwd=package.parent, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stderr
+    return float(run.stdout), run.stderr.count("compiling")
+
+
+def test_kernels_are_compiled_again_just_when_their_source_changes(tmp_path):
+    package, environment = install(tmp_path)
+    folder = package / "inference" / "distribution"
+    (package / "constants.py").write_text("ROOT = 2.5066282746310002\n")
+    tail = folder / "normal_tail.py"
+    tail.write_text(tail.read_text() + "from ewa_pymc.constants import ROOT as SQRT_2PI\n")
+    assert normal_mean(package, environment) == (pytest.approx(1), 1)
+    cached = len(list(package.rglob("*.nb[ci]")))
+
+    (package / "api" / "__init__.py").write_text("EDITED = True\n")
+    assert normal_mean(package, environment) == (pytest.approx(1), 0)
+
+    (package / "constants.py").write_text("ROOT = 3.0\n")  # two imports away from the kernel
+    mean, said = normal_mean(package, environment)
+    assert (abs(mean - 1) > 1e-3, said) == (True, 1)
+    assert len(list(package.rglob("*.nb[ci]"))) == cached > 0
+
+
+def test_kernels_run_with_no_writable_folder(tmp_path):
+    package, environment = install(tmp_path, read_only=True)
+    (tmp_path / "home").touch()
+    assert normal_mean(package, environment) == (pytest.approx(1), 1)
+
+
+def test_two_processes_share_a_cold_cache_in_a_read_only_install(tmp_path):
+    package, environment = install(tmp_path, read_only=True)
+    (tmp_path / "site" / "script.py").write_text(SCRIPT)
     command = [sys.executable, tmp_path / "site" / "script.py"]
     runs = [
         subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) for _ in "ab"

@@ -4,26 +4,26 @@ numba links a callee's code into each caller and optimises it again. PyTensor an
 callers five deep, which would make the transport cost half a minute in every new model.
 """
 
-import zlib
 from typing import Any
 
 from llvmlite.binding import add_symbol
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from ewa_pymc.runtime.cache import source_digest
 from ewa_pymc.runtime.jit import Kernel
 
 
 def opaque(kernel: Any, argument_types: tuple[Any, ...]) -> tuple[Kernel, int]:
-    """A numba-only function of one tuple of the kernel's arguments, and a checksum of its types.
+    """A numba-only function of one tuple of the kernel's arguments, and a key for PyTensor's cache.
 
     Arrays must be contiguous where `argument_types` says so. The kernel must not write to them.
     """
     kernel.compile(argument_types)
     compiled = kernel.overloads[argument_types]
     result, descriptor = compiled.signature.return_type, compiled.fndesc
-    checksum = zlib.crc32(f"{descriptor.qualname}{compiled.signature}".encode())
-    symbol = f"ewa_pymc_{checksum}"  # the same in every process, so that callers can be cached
+    checksum = int(source_digest(), 16)
+    symbol = f"ewa_pymc_{descriptor.qualname}_{checksum}"  # the same in every process
     add_symbol(symbol, compiled.library.get_pointer_to_function(descriptor.llvm_func_name))
 
     @intrinsic

@@ -5,7 +5,6 @@ Python callbacks would make the chains queue for the GIL at every gradient.
 
 from typing import Any
 
-import numba
 import numpy as np
 from numba import carray, float64, int64, types, uint64
 from nutpie.compile_pymc import CompiledPyMCModel
@@ -13,12 +12,13 @@ from nutpie.compile_pymc import CompiledPyMCModel
 from ewa_pymc.inference.transport.density import log_density
 from ewa_pymc.inference.transport.layout import Transport
 from ewa_pymc.inference.transport.scan import LAW_ROWS, PANEL
+from ewa_pymc.runtime.jit import c_callback
 
 _DOUBLES, _ADDRESSES = types.CPointer(float64), types.CPointer(types.voidptr)
 _DIVERGED = 4  # nutpie takes a positive status for a divergence, and a negative one for a crash
 
 
-@numba.cfunc(int64(uint64, _DOUBLES, _DOUBLES, _DOUBLES, _ADDRESSES), cache=True)
+@c_callback(int64(uint64, _DOUBLES, _DOUBLES, _DOUBLES, _ADDRESSES))
 def _logp(size: int, z: Any, gradient: Any, value: Any, at: Any) -> int:
     """`at` holds the addresses of the arrays that `native_model` lists."""
     leading, all_rows, steps, rows = carray(at[0], 4, np.int64)
@@ -41,7 +41,7 @@ def _logp(size: int, z: Any, gradient: Any, value: Any, at: Any) -> int:
     return 0 if finite else _DIVERGED
 
 
-@numba.cfunc(int64(uint64, uint64, _DOUBLES, _DOUBLES, _ADDRESSES), cache=True)
+@c_callback(int64(uint64, uint64, _DOUBLES, _DOUBLES, _ADDRESSES))
 def _record(size: int, _size: int, z: Any, out: Any, _at: Any) -> int:
     for j in range(size):
         out[j] = z[j]
