@@ -6,8 +6,6 @@ from scipy.stats import norm
 from truth import by_quadrature, orthonormal, orthonormal_moments, regression, with_copies
 
 import ewa_pymc as ewa
-from ewa_pymc.inference.transport import leading
-from ewa_pymc.runtime import threads
 
 SAMPLERS = ["nuts", "importance"]
 LEAST_ESS = 1500  # for squares and indicators, which NUTS mixes more slowly than means
@@ -146,12 +144,10 @@ def test_two_near_copies_match_their_tilted_ridge(method):
 
 
 @pytest.mark.parametrize(("method", "seeds"), [("importance", 50), ("nuts", 20)])
-def test_leading_coordinates_get_the_exact_mean_and_an_honest_error(method, seeds, monkeypatch):
-    """Poor Laplace laws, so that the weights have work to do."""
-    monkeypatch.setattr(leading, "_STEEP_FROM", 2.0)
-    X, y = regression(20, 3, signals=1, rho=0.6)
-    settings = X, y, 0.9, 0.2
-    assert ewa.build_model(*settings, 1.0).ewa_origin.transport.scan.leading.size
+def test_inactive_coefficients_get_the_exact_mean_and_an_honest_error(method, seeds):
+    """A penalty so steep that two of the three are drawn independently."""
+    X, y = regression(20, 3, signals=1, rho=0.3)
+    settings = X, y, 0.9, 0.1
     mean, sd, positive = by_quadrature(*settings, 1.0)
     fits = [fit(*settings, method, seed) for seed in range(seeds)]
     errors = np.array([(each.coef - mean) / each.mcse for each in fits])
@@ -166,7 +162,7 @@ def test_leading_coordinates_get_the_exact_mean_and_an_honest_error(method, seed
 def test_importance_draws_do_not_depend_on_the_number_of_cores(monkeypatch):
     settings = *regression(40, 300), 0.4, None, "importance"
     threaded = fit(*settings)
-    monkeypatch.setattr(threads, "available_cores", lambda: 1)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
     alone = fit(*settings)
     assert alone.coef.tolist() == threaded.coef.tolist()
     assert alone.idata["posterior"].equals(threaded.idata["posterior"])

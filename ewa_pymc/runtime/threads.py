@@ -2,10 +2,12 @@
 
 An idle BLAS thread spins for a while after each threaded call, and NumPy and SciPy each have a pool
 of them. One stray threaded dot product can so halve the speed of everything after it. Entry points
-therefore run under `serial_blas`, and only large products get threads back.
+therefore run under `serial_blas`, and only large products get threads back. Neither ever
+gets more than the user allows.
 """
 
 import os
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
@@ -20,46 +22,75 @@ from threadpoolctl import ThreadpoolController
 
 _WORTH_THREADS = 2e9  # multiplications
 
-# The limit belongs to the process, so the last request to end restores the user's own.
-_lock = threading.Lock()
-_requests: list[tuple[int, int]] = []  # (thread, limit)
-_original: list[Any] = []
+_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+)
+
+# BLAS's limit belongs to the process, so the last request to end restores the user's own.
+_lock = threading.RLock()
+_requests: dict[object, tuple[int, int]] = {}  # (thread, limit), oldest first
+_original: list[int] = []  # each library's limit before the first request
+_thread = threading.local()
 
 
 @cache
-def _blas() -> ThreadpoolController:
-    return ThreadpoolController().select(user_api="blas")
+def _blas_libraries() -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _in_dask_task() -> bool:
+    """A Dask worker gives each task one thread, and may share its process with others."""
+    try:
+        sys.modules["distributed"].get_worker()
+    except (KeyError, ValueError):
+        return False
+    return True
 
 
 def available_cores() -> int:
-    """The cores we may use. NUMBA_NUM_THREADS lowers it, as joblib's workers do."""
-    return int(numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    """The least of the limits set by the environment, threadpoolctl, CPU affinity and Dask.
+
+    joblib limits its workers through the environment. An item of `map_on_cores` has one core.
+    """
+    limits = [int(numba.config.NUMBA_NUM_THREADS)]  # type: ignore[attr-defined]
+    settings = (os.environ.get(name, "").split(",")[0].strip() for name in _VARIABLES)
+    limits += [int(text) for text in settings if text.isdecimal()]
+    if hasattr(os, "sched_getaffinity"):
+        limits.append(len(os.sched_getaffinity(0)))
+    with _lock:
+        limits += _original or [library.num_threads for library in _blas_libraries()]
+    has_one = getattr(_thread, "is_mapping", False) or _in_dask_task()
+    return 1 if has_one else min(filter(None, limits))
 
 
 def _apply_requests() -> None:
-    if not _requests:
-        _original.pop().restore_original_limits()
-        return
-    alone = len({thread for thread, _ in _requests}) == 1
-    limiter = _blas().limit(limits=_requests[-1][1] if alone else 1)
+    libraries, requests = _blas_libraries(), list(_requests.values())
     if not _original:
-        _original.append(limiter)
+        _original.extend([library.num_threads for library in libraries])
+    alone = len({thread for thread, _ in requests}) == 1
+    for library, original in zip(libraries, _original, strict=True):
+        library.set_num_threads(requests[-1][1] if alone else 1 if requests else original)
+    if not requests:
+        _original.clear()
 
 
 @contextmanager
 def _blas_limit(limit: int) -> Iterator[None]:
-    request = threading.get_ident(), limit
-    if _requests[-1:] == [request]:  # in force already, and only this thread can withdraw it
+    key, request = object(), (threading.get_ident(), limit)
+    if list(_requests.values())[-1:] == [request]:  # in force, and only this thread can end it
         yield
         return
-    with _lock:
-        _requests.append(request)
-        _apply_requests()
     try:
+        with _lock:
+            _requests[key] = request
+            _apply_requests()
         yield
     finally:
         with _lock:
-            del _requests[-1 - _requests[::-1].index(request)]
+            _requests.pop(key, None)
             _apply_requests()
 
 
@@ -80,7 +111,7 @@ def blas_threads_for(multiplications: float) -> _GeneratorContextManager[None]:
 @cache
 def _pool() -> ThreadPoolExecutor:
     """Kept, since starting threads takes as long as a small problem's draws."""
-    return ThreadPoolExecutor(available_cores(), "ewa_pymc")
+    return ThreadPoolExecutor(os.cpu_count(), "ewa_pymc")
 
 
 if hasattr(os, "register_at_fork"):  # a forked child has the pool, but not its threads
@@ -88,22 +119,25 @@ if hasattr(os, "register_at_fork"):  # a forked child has the pool, but not its 
 
 
 def map_on_cores[T, R](function: Callable[[T], R], items: Collection[T]) -> list[R]:
-    """Each ``function(item)``, computed on threads. An error or interrupt drops what is queued.
-
-    `function` must not call this in turn: it would wait for the threads that it holds.
-    """
+    """Each ``function(item)``, computed on threads. An error or interrupt drops what is queued."""
     queue, results = iter(list(enumerate(items))), {}
 
     def work() -> None:
+        outer, _thread.is_mapping = getattr(_thread, "is_mapping", False), True
         try:
             for k, item in queue:
                 results[k] = function(item)
         finally:
+            _thread.is_mapping = outer
             deque(queue, maxlen=0)
 
     with serial_blas():
-        helpers = [_pool().submit(work) for _ in range(min(len(items), available_cores()) - 1)]
-        work()  # this thread is awake already, and has the data in its cache
+        try:
+            count = min(len(items), available_cores()) - 1
+            helpers = [_pool().submit(work) for _ in range(count)]
+            work()  # this thread is awake already, and has the data in its cache
+        finally:
+            deque(queue, maxlen=0)
         for helper in helpers:
             if not helper.cancel():  # one that has not begun has nothing left to do
                 helper.result()

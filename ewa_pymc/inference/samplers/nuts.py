@@ -8,6 +8,7 @@ from ewa_pymc.data import checks
 from ewa_pymc.inference.ep.propagation import Approximation
 from ewa_pymc.inference.samplers.draws import Run
 from ewa_pymc.inference.samplers.estimate import Estimate, estimate_from
+from ewa_pymc.inference.samplers.options import check_each_option
 from ewa_pymc.inference.samplers.sums import BINS, Sums, bin_width, pooled, sum_batch
 from ewa_pymc.inference.transport.batch import BATCH, push_batch, tails_at, write_draws
 from ewa_pymc.inference.transport.layout import Transport
@@ -19,31 +20,26 @@ if TYPE_CHECKING:
 
 TUNE = 150  # the transported posterior has little left to learn
 _SHARP = 4.0
-# These would make nutpie return something other than a finished trace, or are ignored by it.
-_UNSUPPORTED = ("blocking", "init_mean", "progress_bar", "return_raw_trace", "zarr_store")
 
 
 def run_nutpie(compiled: Any, run: Run, tune: int, options: dict[str, Any]) -> "xr.DataTree":
     """Sample to the end or raise. Left to itself, nutpie returns a partial trace on Ctrl-C."""
     import nutpie
 
-    if refused := [name for name in _UNSUPPORTED if name in options]:
-        raise TypeError(f"The sampler option {refused[0]!r} is not supported.")
-    settings: dict[str, Any] = {"cores": min(run.chains, available_cores()), "save_warmup": False}
+    check_each_option(options)
+    cores = min(options.get("cores") or run.chains, run.chains, available_cores())
+    settings: dict[str, Any] = {"save_warmup": False} | options | {"cores": cores}
     with serial_blas():
-        try:
-            sampler = nutpie.sample(
-                compiled,
-                draws=run.draws,
-                tune=checks.count("tune", tune, 1),
-                chains=run.chains,
-                seed=int(run.rng.integers(2**63)),
-                progress_bar=run.progressbar,
-                blocking=False,
-                **settings | options,
-            )
-        except AttributeError as error:
-            raise TypeError(f"nutpie does not know this sampler option. {error}") from error
+        sampler = nutpie.sample(
+            compiled,
+            draws=run.draws,
+            tune=checks.count("tune", tune, 1),
+            chains=run.chains,
+            seed=int(run.rng.integers(2**63)),
+            progress_bar=run.progressbar,
+            blocking=False,
+            **settings,
+        )
         try:
             idata = sampler.wait()
         except BaseException:
