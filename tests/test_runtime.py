@@ -78,11 +78,16 @@ def test_nutpie_keeps_to_the_users_thread_limit(monkeypatch):
     assert set(seen) == {1}
 
 
-def test_a_dask_task_and_a_mapped_item_keep_to_one_thread():
-    distributed = pytest.importorskip("distributed")
-    local = {"processes": False, "dashboard_address": None, "host": "127.0.0.1"}
-    with distributed.Client(n_workers=1, threads_per_worker=1, **local) as client:
-        assert client.submit(available_cores).result() == 1
+def test_a_dask_task_keeps_to_one_thread(monkeypatch):
+    worker = pytest.importorskip("distributed.worker")
+    outside = available_cores()
+    with monkeypatch.context() as patch:  # as a worker marks the thread of a task
+        patch.setattr(worker.thread_state, "execution_state", {"worker": object()}, raising=False)
+        assert available_cores() == 1
+    assert available_cores() == outside
+
+
+def test_a_mapped_item_keeps_to_one_thread():
     assert map_on_cores(lambda _: available_cores(), range(4)) == [1] * 4
 
 

@@ -39,7 +39,7 @@ class _Dispatcher(CPUDispatcher):
 
 def _compile(function: Kernel, *, cache: bool = False, **options: Any) -> Kernel:
     options |= {"nopython": True, "nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    dispatcher = _Dispatcher(function, targetoptions=options)
+    dispatcher: Any = _Dispatcher(function, targetoptions=options)
     if cache:
         dispatcher._cache = cache_for(function)
     return dispatcher
@@ -49,7 +49,7 @@ def c_callback(signature: Any) -> Callable[[Kernel], CFunc]:
     """As `numba.cfunc`, and cached as the kernels are."""
 
     def compiled(function: Kernel) -> CFunc:
-        callback = CFunc(function, (signature.args, signature.return_type), {}, {})
+        callback: Any = CFunc(function, (signature.args, signature.return_type), {}, {})
         callback._cache = cache_for(function)
         with holding_interrupts():
             callback.compile()
