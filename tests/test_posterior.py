@@ -18,7 +18,7 @@ def fit(X, y, lam, temperature, method, seed=0, **options):
 def assert_matches(result, mean, sd):
     assert (result.mcse < 0.03 * sd).all()
     assert (abs(result.coef - mean) < 4.5 * result.mcse).all()
-    # A sample sd's relative error is √((kurtosis − 1)/4N), and an exponential law's kurtosis is 9.
+    # A sample sd's relative error is √((kurtosis − 1)/4N), and an exponential's kurtosis is 9.
     assert abs(result.sd / sd - 1).max() < 4 * np.sqrt(2 / LEAST_ESS)
 
 
@@ -128,7 +128,7 @@ def test_copies_share_their_total(method, noise, temperature):
 
 @pytest.mark.parametrize("method", SAMPLERS)
 def test_two_near_copies_match_their_tilted_ridge(method):
-    """Along the ridge the posterior is a normal law cut off where either coefficient is zero."""
+    """Along the ridge the posterior is a normal cut off where either coefficient is zero."""
     X, y = regression(50, 2, signals=1, rho=1 - 1e-7, seed=3)
     temperature, lam = 1e-3, 0.2
     precision = X.T @ X / temperature

@@ -12,8 +12,8 @@ from ewa_pymc.inference.samplers.draws import plan_run
 from ewa_pymc.inference.samplers.nuts import sample_transported, transported_draws
 from ewa_pymc.inference.transport.batch import push_batch, tails_at
 from ewa_pymc.inference.transport.build import transport_for_nuts, transport_for_weights
-from ewa_pymc.inference.transport.density import log_density, pull, push
-from ewa_pymc.inference.transport.scan import BUDGET, EXACT, NORMAL, STEEP, WALLED
+from ewa_pymc.inference.transport.density import log_density, pullback, push
+from ewa_pymc.inference.transport.triangular import BOUND, EXACT, NORMAL, STEEP, TRUNCATED
 from ewa_pymc.losses.least_squares import LeastSquares
 
 PROBLEMS = {
@@ -45,9 +45,15 @@ def differences(function, point, step=1e-5):
 
 
 def test_the_problems_here_reach_every_kind_of_step():
-    scans = [build(*problem)[1].scan for problem in PROBLEMS.values()]
-    assert {kind for scan in scans for kind in scan.kinds} == {EXACT, STEEP, NORMAL, WALLED, BUDGET}
-    assert any(scan.leading.size for scan in scans)
+    mappings = [build(*problem)[1].mapping for problem in PROBLEMS.values()]
+    assert {kind for mapping in mappings for kind in mapping.kinds} == {
+        EXACT,
+        STEEP,
+        NORMAL,
+        TRUNCATED,
+        BOUND,
+    }
+    assert any(mapping.inactive.size for mapping in mappings)
 
 
 @pytest.mark.parametrize("name", PROBLEMS)
@@ -77,7 +83,7 @@ def test_gradients_match_finite_differences(name):
         theta, log_jacobian = push(z, start, *arrays)
         return cotangent @ theta + 0.7 * log_jacobian
 
-    by_z, by_start = pull(cotangent, 0.7, z, start, *arrays)
+    by_z, by_start = pullback(cotangent, 0.7, z, start, *arrays)
     np.testing.assert_allclose(by_z, differences(lambda v: objective(v, start), z), 1e-4, 1e-4)
     np.testing.assert_allclose(by_start, differences(lambda v: objective(z, v), start), 1e-4, 1e-4)
 
@@ -89,7 +95,7 @@ def test_a_batch_maps_and_weighs_as_single_draws_do(name):
     expected = np.array([push(row, np.zeros(transport.rows), *arrays)[0] for row in z])
     found = transported_draws(ep, transport, z[None])
     assert (abs(found - expected) < 1e-9 * expected.std(axis=0)).all()
-    log_weights = push_batch(transport.scan, tails_at(transport, z)).log_weights
+    log_weights = push_batch(transport.mapping, tails_at(transport, z)).log_weights
     assert np.ptp(log_weights - [log_density(row, *arrays)[0] + row @ row / 2 for row in z]) < 1e-8
 
 

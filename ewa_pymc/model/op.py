@@ -10,7 +10,7 @@ from pytensor.gradient import DisconnectedType, grad_undefined
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_default_op_cache_key
 
-from ewa_pymc.inference.transport.density import pull, push
+from ewa_pymc.inference.transport.density import pullback, push
 from ewa_pymc.inference.transport.layout import Transport
 from ewa_pymc.model.opaque import opaque
 
@@ -51,7 +51,9 @@ class Pull(Op):
 
     def perform(self, node: Apply, inputs: Sequence[Any], output_storage: Any) -> None:
         by_coefficient, weight, *rest = map(np.ascontiguousarray, inputs)
-        for cell, value in zip(output_storage, pull(by_coefficient, weight[0], *rest), strict=True):
+        for cell, value in zip(
+            output_storage, pullback(by_coefficient, weight[0], *rest), strict=True
+        ):
             cell[0] = value
 
     def infer_shape(self, *arguments: Any) -> list[Any]:
@@ -59,22 +61,22 @@ class Pull(Op):
 
 
 _VECTOR, _MATRIX, _INTEGERS = types.float64[::1], types.float64[:, ::1], types.int64[::1]
-_SCAN = types.StarArgTuple((_MATRIX,) * 5 + (_INTEGERS,) * 2)
-_PUSH_ARGUMENTS = (_VECTOR, _VECTOR, _INTEGERS, _VECTOR, _SCAN)
+_MAPPING = types.StarArgTuple((_MATRIX,) * 5 + (_INTEGERS,) * 2)
+_PUSH_ARGUMENTS = (_VECTOR, _VECTOR, _INTEGERS, _VECTOR, _MAPPING)
 
 
 @numba_njit
-def _packed(z: Any, start: Any, index: Any, scale: Any, scan: Any) -> Any:
+def _packed(z: Any, start: Any, index: Any, scale: Any, mapping: Any) -> Any:
     """PyTensor does not promise contiguous arrays, and the kernels need them."""
     pack = np.ascontiguousarray
     arrays = (
-        pack(scan[0]),
-        pack(scan[1]),
-        pack(scan[2]),
-        pack(scan[3]),
-        pack(scan[4]),
-        pack(scan[5]),
-        pack(scan[6]),
+        pack(mapping[0]),
+        pack(mapping[1]),
+        pack(mapping[2]),
+        pack(mapping[3]),
+        pack(mapping[4]),
+        pack(mapping[5]),
+        pack(mapping[6]),
     )
     return pack(z), pack(start), pack(index), pack(scale), arrays
 
@@ -84,8 +86,8 @@ def _push_in_numba(op: Push, **_: Any) -> Any:
     call, checksum = opaque(push, _PUSH_ARGUMENTS)
 
     @numba_njit
-    def body(z: Any, start: Any, index: Any, scale: Any, *scan: Any) -> Any:
-        coefficients, log_jacobian = call(_packed(z, start, index, scale, scan))
+    def body(z: Any, start: Any, index: Any, scale: Any, *mapping: Any) -> Any:
+        coefficients, log_jacobian = call(_packed(z, start, index, scale, mapping))
         return coefficients, np.asarray(log_jacobian)
 
     return body, checksum
@@ -93,12 +95,14 @@ def _push_in_numba(op: Push, **_: Any) -> Any:
 
 @register_funcify_default_op_cache_key(Pull)
 def _pull_in_numba(op: Pull, **_: Any) -> Any:
-    call, checksum = opaque(pull, (_VECTOR, types.float64, *_PUSH_ARGUMENTS))
+    call, checksum = opaque(pullback, (_VECTOR, types.float64, *_PUSH_ARGUMENTS))
 
     @numba_njit
-    def body(by: Any, weight: Any, z: Any, start: Any, index: Any, scale: Any, *scan: Any) -> Any:
+    def body(
+        by: Any, weight: Any, z: Any, start: Any, index: Any, scale: Any, *mapping: Any
+    ) -> Any:
         return call(
-            (np.ascontiguousarray(by), weight.item(), *_packed(z, start, index, scale, scan))
+            (np.ascontiguousarray(by), weight.item(), *_packed(z, start, index, scale, mapping))
         )
 
     return body, checksum

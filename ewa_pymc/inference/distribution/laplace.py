@@ -1,8 +1,7 @@
-"""An asymmetric Laplace law: the law's limit when both sides are steep.
+"""The asymmetric Laplace distribution: the Lasso distribution's limit when b − |m| ≫ √a.
 
-It is exponential on each side of zero, and continuous there. In units in which the two sides' mean
-sizes sum to 1, each side's mean size is also its probability, so one number fixes it: `negative`,
-which is at most ½.
+f(u) = exp(u/κ) for u < 0 and exp(−u/(1 − κ)) for u > 0. In these units each side's mean size is
+also its probability, so one number fixes it: κ, called `negative`, which is at most ½.
 """
 
 from ewa_pymc.inference.distribution.elementary import log
@@ -14,7 +13,7 @@ def laplace_draw(negative: float, tail: float) -> tuple[float, float]:
     """The point with this signed tail, and the log density there."""
     outward = tail + 1.0 if tail < -negative else tail  # the signed probability away from zero
     positive = outward > 0.0
-    # Reciprocals, so that a loop over one law's draws has no division of its own.
+    # Reciprocals, so that a loop over one distribution's draws has no division of its own.
     log_f = log(outward * (1.0 / (1.0 - negative) if positive else -1.0 / negative))
     return (negative - 1.0 if positive else negative) * log_f, log_f
 

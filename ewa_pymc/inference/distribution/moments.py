@@ -1,7 +1,9 @@
-"""Side weights and moments of the law.
+"""The mean, the variance and the two sides' masses of the Lasso distribution.
 
-In units of 1/√a the law is f(u) ∝ exp(−u²/2 − t₊u) for u > 0 and exp(−u²/2 + t₋u) for u < 0, with
-t± = (b ∓ m)/√a. The *heavy* side is the one with the smaller t; only its t can be negative.
+In units of 1/√a its density is f(u) ∝ exp(−u²/2 − t₊u) for u > 0 and exp(−u²/2 + t₋u) for u < 0,
+with t± = (b ∓ m)/√a. Each side is a truncated normal whose mass is the Mills ratio M(t), as in Hans
+(2009), "Bayesian lasso regression". The *heavy* side is the one with the smaller t; only its t can
+be negative.
 """
 
 import math

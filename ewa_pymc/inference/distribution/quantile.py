@@ -1,4 +1,4 @@
-"""Maps from a tail probability to a draw of the law, with the derivatives a transport needs.
+"""The Lasso distribution's quantile function and two cheap stand-ins, with their derivatives.
 
 The maps work in units of 1/√a and take a *signed tail*: the probability above the draw if
 positive, or minus the probability below it, so that neither tail loses digits. All return
@@ -37,7 +37,7 @@ def above_and_below(tail: float) -> tuple[float, float]:
 
 @inlined
 def exact_draw(t_plus: float, t_minus: float, tail: float) -> Draw:
-    """The law's own quantile."""
+    """The Lasso distribution's own quantile."""
     sign = 1.0 if t_plus < t_minus else -1.0  # mirror, so that the heavy side is the positive one
     t_heavy, t_light = min(t_plus, t_minus), max(t_plus, t_minus)
     above, below = above_and_below(sign * tail)
@@ -73,7 +73,7 @@ def steep_draw(t_plus: float, t_minus: float, tail: float) -> Draw:
     """A cheap stand-in for when both t are large, and each side is nearly exponential.
 
     Each side has hazard h + |u|, where h(h − t) = 1. That keeps the density continuous at zero
-    with the law's own kink, and its ratio to the law's is 1 + O(u²/t²).
+    with the Lasso distribution's own kink, and the two densities' ratio is 1 + O(u²/t²).
     """
     root_plus, root_minus = math.sqrt(t_plus * t_plus + 4.0), math.sqrt(t_minus * t_minus + 4.0)
     h_plus, h_minus = 0.5 * (t_plus + root_plus), 0.5 * (t_minus + root_minus)

@@ -1,1 +1,1 @@
-"""Deterministic answers: the mode (the Lasso) and expectation propagation."""
+"""Expectation propagation (EP): a Gaussian approximation, with nearly exact marginals."""

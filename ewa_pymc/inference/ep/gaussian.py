@@ -1,8 +1,8 @@
 """The Gaussian exp(−‖y − Xθ‖²/2 − Σ (π_j θ_j²/2 − ν_j θ_j)), solved with no p × p matrix.
 
 Active coordinates have π_j → 0 and inactive ones π_j ≫ ‖x_j‖², so one Woodbury identity would
-cancel badly. The loosely held coordinates form a dense block; the rest enter through
-K = I + X diag(1/π) Xᵀ = LLᵀ.
+cancel badly. The *loose* coordinates, whose sites are weak, form a dense block; the rest enter
+through K = I + X diag(1/π) Xᵀ = LLᵀ.
 """
 
 from typing import NamedTuple
@@ -32,7 +32,7 @@ class Factors(NamedTuple):
 
 
 class Gaussian(NamedTuple):
-    """The Gaussian's mean, and each coordinate's law with its own site removed."""
+    """The Gaussian's mean, and each coordinate's precision with its own site removed."""
 
     mean: Array
     scores: Array  # Xᵀ(y − X·mean)

@@ -1,4 +1,12 @@
-"""Expectation propagation: a Gaussian site for each Laplace factor, all updated at once."""
+"""Expectation propagation for the density ∝ exp(−‖y − Xθ‖²/2 − Σ b_j|θ_j|).
+
+Each factor exp(−b_j|θ_j|) is replaced by a Gaussian *site* exp(−π_j θ_j²/2 + ν_j θ_j). Without its
+own site, θ_j has the Gaussian *cavity* exp(−a_j θ_j²/2 + m_j θ_j). Cavity times exact factor is a
+Lasso distribution, and all sites move at once until the Gaussian has its mean and variance.
+
+Minka (2001), "Expectation propagation for approximate Bayesian inference"; Seeger (2008),
+"Bayesian inference and optimal design for the sparse linear model".
+"""
 
 from dataclasses import dataclass
 
@@ -19,7 +27,7 @@ _LEAST_SITE = 1e-9  # of the cavity precision
 
 @dataclass(frozen=True)
 class Approximation:
-    """EP's answer. Coordinate j's marginal is the law (a_j, m_j, b_j)."""
+    """EP's answer. Coordinate j's marginal is the Lasso distribution (a_j, m_j, b_j)."""
 
     problem: LeastSquares
     gaussian: Gaussian
@@ -37,7 +45,7 @@ class Approximation:
 def _move_sites(
     sites: Array, step: float, a: Array, b: Array, norms: Array, marginals: tuple[Array, ...]
 ) -> None:
-    """Towards the (π, ν) that give each cavity its moments. The law has a·mean − m = −b·E[sign]."""
+    """Towards the (π, ν) that match the `marginals`, for which a·mean − m = −b·E[sign]."""
     mean, variance, positive = marginals
     precision = np.maximum(1 / variance - a, np.maximum(_LEAST_SITE * a, LEAST_CAVITY * norms))
     sites[0] += step * (precision - sites[0])

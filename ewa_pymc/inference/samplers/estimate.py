@@ -1,7 +1,10 @@
-"""Posterior moments from weighted draws, with the mean corrected by a Stein control variate.
+"""Posterior moments from weighted draws, with the mean corrected by a control variate.
 
-Draws are summed in bins. The bins' spread gives the Monte Carlo error, for chains as for
-independent draws, and the linear part of the correction is applied to bins rather than to draws.
+    mean = Σ w_i (δ_i − C h_i) / Σ w_i
+
+h holds the Stein terms of `sums`, whose mean is zero, and C is the map's linear part. For a
+Gaussian posterior δ = Ch, and no error is left. Inactive coordinates get their plain mean.
+The Monte Carlo error comes from the spread of bins of draws, as in the method of batch means.
 """
 
 from typing import NamedTuple
@@ -10,7 +13,7 @@ import numpy as np
 
 from ewa_pymc.inference.samplers.sums import Sums
 from ewa_pymc.inference.transport.layout import Transport
-from ewa_pymc.inference.transport.scan import CENTRE
+from ewa_pymc.inference.transport.triangular import CENTRE
 from ewa_pymc.runtime.jit import summing_kernel
 from ewa_pymc.runtime.types import Array
 
@@ -55,10 +58,11 @@ def _zero_means(
 ) -> tuple[Array, Array]:
     """Each bin's terms of mean zero, and the error in sds that the draws could have missed in each.
 
-    Beside a cliff the Stein term is rare and huge, so the draws may have missed its mean. A step's
-    score has no such values, but it serves only independent draws, and leaves their weights' noise.
+    Beside a sign constraint the Stein term is rare and huge, so the draws may have missed its mean.
+    A step's score has no such values, but serves only independent draws, and leaves their weights'
+    noise.
     """
-    rarity = transport.sharpness[: len(transport.scan.x)]
+    rarity = transport.sharpness[: len(transport.mapping.x)]
     unseen = _UNSEEN * np.maximum(rarity, 1) / draws
     terms = sums.stein * (unseen < 1 / np.sqrt(draws))
     if proposals is not None:
@@ -83,7 +87,7 @@ def estimate_from(
     if correct:
         stein, unseen = _zero_means(transport, sums, draws, proposals)
         stein *= transport.innovation
-        _carry(transport.scan.x, transport.scan.w, transport.gain, stein)
+        _carry(transport.mapping.x, transport.mapping.w, transport.gain, stein)
         steps = slice(len(unseen))
         corrected, least = _ratio(sums.weight, sums.delta[:, steps] - stein)
         least = np.maximum(least, unseen * sd[steps])
@@ -93,7 +97,7 @@ def estimate_from(
 
     scale, positive = transport.scale, np.minimum(sums.positive.sum(axis=0) / total, 1)
     by_step = Estimate(
-        mean=scale * (transport.scan.laws[CENTRE] + mean),
+        mean=scale * (transport.mapping.parameters[CENTRE] + mean),
         sd=abs(scale) * sd,
         mcse=abs(scale) * error,
         prob_positive=np.where(scale > 0, positive, 1 - positive),

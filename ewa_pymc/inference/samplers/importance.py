@@ -76,7 +76,11 @@ def importance_sample(
     The result does not depend on the number of cores.
     """
     transport = transport_for_weights(approximation)
-    scan, key, width = transport.scan, int(rng.integers(2**63)), bin_width(max(wanted, 2 * BATCH))
+    mapping, key, width = (
+        transport.mapping,
+        int(rng.integers(2**63)),
+        bin_width(max(wanted, 2 * BATCH)),
+    )
     most_draws, last_goal = most_draws or _PATIENCE * wanted, 8 * wanted
     # A round's draws stay in memory until they are resampled.
     longest_round = max(1.05 * keep, _LEAST_ROUND, _ROUND_NUMBERS / len(transport.scale))
@@ -86,8 +90,10 @@ def importance_sample(
 
     def draw(first: int) -> tuple[Array, Sums, Array]:
         """The batch from draw number `first` on, which has a random stream of its own."""
-        batch = push_batch(scan, random_tails(scan, BATCH, np.random.default_rng([key, first])))
-        return batch.log_weights, sum_batch(scan, batch, width), batch.delta if keep else kept
+        batch = push_batch(
+            mapping, random_tails(mapping, BATCH, np.random.default_rng([key, first]))
+        )
+        return batch.log_weights, sum_batch(mapping, batch, width), batch.delta if keep else kept
 
     with progress_bar("Importance draws", wanted, progressbar) as advance:
         while effective < wanted and (drawn := len(log_weights)) < most_draws:

@@ -11,7 +11,7 @@ from nutpie.compile_pymc import CompiledPyMCModel
 
 from ewa_pymc.inference.transport.density import log_density
 from ewa_pymc.inference.transport.layout import Transport
-from ewa_pymc.inference.transport.scan import LAW_ROWS, PANEL
+from ewa_pymc.inference.transport.triangular import PANEL, PARAMETER_ROWS
 from ewa_pymc.runtime.jit import c_callback
 
 _DOUBLES, _ADDRESSES = types.CPointer(float64), types.CPointer(types.voidptr)
@@ -21,16 +21,16 @@ _DIVERGED = 4  # nutpie takes a positive status for a divergence, and a negative
 @c_callback(int64(uint64, _DOUBLES, _DOUBLES, _DOUBLES, _ADDRESSES))
 def _logp(size: int, z: Any, gradient: Any, value: Any, at: Any) -> int:
     """`at` holds the addresses of the arrays that `native_model` lists."""
-    leading, all_rows, steps, rows = carray(at[0], 4, np.int64)
+    inactive, all_rows, steps, rows = carray(at[0], 4, np.int64)
     value[0], found = log_density(
         carray(z, size),
-        carray(at[1], steps + leading, np.int64),
-        carray(at[2], steps + leading, np.float64),
-        carray(at[3], (leading, all_rows), np.float64),
+        carray(at[1], steps + inactive, np.int64),
+        carray(at[2], steps + inactive, np.float64),
+        carray(at[3], (inactive, all_rows), np.float64),
         carray(at[4], (steps, rows), np.float64),
         carray(at[5], (steps, rows), np.float64),
         carray(at[6], (steps, PANEL), np.float64),
-        carray(at[7], (LAW_ROWS, steps + leading), np.float64),
+        carray(at[7], (PARAMETER_ROWS, steps + inactive), np.float64),
         carray(at[8], steps, np.int64),
         carray(at[9], steps, np.int64),
     )
@@ -50,13 +50,13 @@ def _record(size: int, _size: int, z: Any, out: Any, _at: Any) -> int:
 
 def native_model(transport: Transport, names: list[str]) -> CompiledPyMCModel:
     """A model of `z`, with a coordinate for each name."""
-    scan, size = transport.scan, len(names)
-    (leading, all_rows), (steps, rows) = scan.leading.shape, scan.x.shape
-    arrays = [np.array([leading, all_rows, steps, rows], np.int64), *transport.arrays]
-    total, whole = steps + leading, np.int64
-    expected = [((4,), whole), ((total,), whole), ((total,), float), ((leading, all_rows), float)]
+    mapping, size = transport.mapping, len(names)
+    (inactive, all_rows), (steps, rows) = mapping.inactive.shape, mapping.x.shape
+    arrays = [np.array([inactive, all_rows, steps, rows], np.int64), *transport.arrays]
+    total, whole = steps + inactive, np.int64
+    expected = [((4,), whole), ((total,), whole), ((total,), float), ((inactive, all_rows), float)]
     expected += [((steps, width), float) for width in (rows, rows, PANEL)]
-    expected += [((LAW_ROWS, total), float), ((steps,), whole), ((steps,), whole)]
+    expected += [((PARAMETER_ROWS, total), float), ((steps,), whole), ((steps,), whole)]
     if (
         [(array.shape, array.dtype) for array in arrays] != expected
         or not all(array.flags.c_contiguous for array in arrays)

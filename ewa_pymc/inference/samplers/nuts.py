@@ -1,4 +1,8 @@
-"""NUTS, by nutpie: on any compiled model, and on the transported posterior with no compilation."""
+"""NUTS, by nutpie: on any compiled model, and on the transported posterior with no compilation.
+
+Hoffman and Gelman (2014), "The No-U-Turn sampler: adaptively setting path lengths in Hamiltonian
+Monte Carlo".
+"""
 
 from typing import TYPE_CHECKING, Any
 
@@ -60,7 +64,7 @@ def nuts_options(transport: Transport) -> dict[str, Any]:
         "exact_normal_trajectory": True,
         # With no error to hold it back the step would grow to π, which only sends z to −z.
         "max_step_size": 1.5,
-        # Few trajectories meet a cliff, so the average acceptance says little about them.
+        # Few trajectories meet a sign constraint, so the average acceptance says little about them.
         "target_accept": 0.995 if transport.sharpness.max() > _SHARP else 0.8,
     }
 
@@ -81,7 +85,7 @@ def transported_draws(approximation: Approximation, transport: Transport, z: Arr
     theta = np.empty(z.shape)
 
     def write(low: int) -> None:
-        delta = push_batch(transport.scan, tails_at(transport, z[low : low + BATCH])).delta
+        delta = push_batch(transport.mapping, tails_at(transport, z[low : low + BATCH])).delta
         chosen = np.arange(delta.shape[1])
         write_draws(transport, delta, chosen, theta, low + chosen)
 
@@ -97,9 +101,9 @@ def estimate_from_chains(
     width = bin_width(len(z))
 
     def sums_from(low: int) -> Sums:
-        batch = push_batch(transport.scan, tails_at(transport, z[low : low + BATCH]))
+        batch = push_batch(transport.mapping, tails_at(transport, z[low : low + BATCH]))
         unweighted = batch._replace(log_weights=np.zeros_like(batch.log_weights))
-        return sum_batch(transport.scan, unweighted, width)
+        return sum_batch(transport.mapping, unweighted, width)
 
     parts, count = map_on_cores(sums_from, range(0, len(z), BATCH)), -(-len(z) // width)
     # A bin is a stretch of a chain, so that the bins' spread allows for autocorrelation.

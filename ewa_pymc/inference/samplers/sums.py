@@ -13,7 +13,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ewa_pymc.inference.transport.batch import Batch
-from ewa_pymc.inference.transport.scan import CENTRE, SCORE, Scan, reverse
+from ewa_pymc.inference.transport.triangular import CENTRE, SCORE, TriangularMap, reverse
 from ewa_pymc.runtime.jit import summing_kernel
 from ewa_pymc.runtime.types import Array
 
@@ -55,16 +55,16 @@ def _weighted_sums(values: Array, least: Array, weights: Array, width: int, out:
 
 
 @np.errstate(all="ignore")
-def sum_batch(scan: Scan, batch: Batch, width: int) -> Sums:
-    """The sums over each `width` draws. This uses the batch's `tape` and `adjoint` up."""
+def sum_batch(mapping: TriangularMap, batch: Batch, width: int) -> Sums:
+    """The sums over each `width` draws. This uses the batch's `saved` and `adjoint` up."""
     reference = max(batch.log_weights.max(), np.finfo(float).min)
     weights = np.exp(batch.log_weights - reference)
-    starts, least = np.arange(0, len(weights), width), -scan.laws[CENTRE]
-    moments, stein = (np.empty((3, len(starts), len(part))) for part in (batch.delta, scan.x))
+    starts, least = np.arange(0, len(weights), width), -mapping.parameters[CENTRE]
+    moments, stein = (np.empty((3, len(starts), len(part))) for part in (batch.delta, mapping.x))
     _weighted_sums(batch.delta, least, weights, width, moments)
-    score = np.add.reduceat(batch.tape[SCORE], starts, axis=1).T
-    reverse(scan, batch.adjoint, batch.tape)
-    _weighted_sums(batch.tape[SCORE], least, weights, width, stein)
+    score = np.add.reduceat(batch.saved[SCORE], starts, axis=1).T
+    reverse(mapping, batch.adjoint, batch.saved)
+    _weighted_sums(batch.saved[SCORE], least, weights, width, stein)
     weight = np.add.reduceat(weights, starts)
     return Sums._make([reference, weight, *moments, stein[0].copy(), score])
 

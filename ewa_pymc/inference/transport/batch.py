@@ -13,15 +13,15 @@ import numpy as np
 from ewa_pymc.inference.distribution.laplace import laplace_draw
 from ewa_pymc.inference.transport.density import tails_of
 from ewa_pymc.inference.transport.layout import Transport
-from ewa_pymc.inference.transport.scan import (
+from ewa_pymc.inference.transport.triangular import (
     CENTRE,
     DELTA,
+    LOG_RATIO,
     NEGATIVE,
-    OWN,
     RATE_MINUS,
     RATE_PLUS,
-    TAPE_ROWS,
-    Scan,
+    SAVED_ROWS,
+    TriangularMap,
     forward,
 )
 from ewa_pymc.runtime.jit import kernel
@@ -36,7 +36,7 @@ class Batch(NamedTuple):
 
     delta: Array  # each coordinate's distance from EP's mean
     log_weights: Array  # −∞ for a draw that is not finite
-    tape: Array  # for `reverse`
+    saved: Array  # for `reverse`
     adjoint: Array  # −∇g at the last residual, for `reverse`
 
 
@@ -45,9 +45,9 @@ def _data_term(residual: Array) -> tuple[Array, Array]:
     return -0.5 * np.einsum("ij,ij->j", residual, residual), residual
 
 
-def random_tails(scan: Scan, draws: int, rng: np.random.Generator) -> Array:
+def random_tails(mapping: TriangularMap, draws: int, rng: np.random.Generator) -> Array:
     """Signed tail probabilities, uniform on (−½, ½). The half step keeps them off zero."""
-    tails = rng.random((scan.laws.shape[1], draws))
+    tails = rng.random((mapping.parameters.shape[1], draws))
     tails -= 0.5 - 2.0**-54
     return tails
 
@@ -61,11 +61,11 @@ def tails_at(transport: Transport, z: Array) -> Array:
 
 
 @kernel
-def _draw_leading(laws: Array, first: int, tails: Array, log_weights: Array) -> None:
+def _draw_inactive(parameters: Array, first: int, tails: Array, log_weights: Array) -> None:
     """Turn the rows of `tails` from `first` on into δ, and add their terms to `log_weights`."""
     for j in range(first, len(tails)):
-        row, negative, centre = tails[j], laws[NEGATIVE, j], laws[CENTRE, j]
-        up, down = laws[RATE_PLUS, j], laws[RATE_MINUS, j]
+        row, negative, centre = tails[j], parameters[NEGATIVE, j], parameters[CENTRE, j]
+        up, down = parameters[RATE_PLUS, j], parameters[RATE_MINUS, j]
         for i in range(row.size):
             u, log_f = laplace_draw(negative, row[i])
             row[i] = u - centre
@@ -73,18 +73,18 @@ def _draw_leading(laws: Array, first: int, tails: Array, log_weights: Array) -> 
 
 
 @np.errstate(all="ignore")
-def push_batch(scan: Scan, tails: Array) -> Batch:
+def push_batch(mapping: TriangularMap, tails: Array) -> Batch:
     """The draws with these signed `tails`, by (coordinate, draw), which are overwritten."""
-    (steps, _), draws = scan.x.shape, tails.shape[1]
-    log_weights, tape = np.zeros(draws), np.empty((TAPE_ROWS, steps, draws))
-    _draw_leading(scan.laws, steps, tails, log_weights)
-    residual = -(scan.leading.T @ tails[steps:])
-    forward(scan, tails[:steps], residual, tape)
-    tails[:steps] = tape[DELTA]
+    (steps, _), draws = mapping.x.shape, tails.shape[1]
+    log_weights, saved = np.zeros(draws), np.empty((SAVED_ROWS, steps, draws))
+    _draw_inactive(mapping.parameters, steps, tails, log_weights)
+    residual = -(mapping.inactive.T @ tails[steps:])
+    forward(mapping, tails[:steps], residual, saved)
+    tails[:steps] = saved[DELTA]
     value, adjoint = _data_term(residual)
-    log_weights += value + tape[OWN].sum(axis=0)
+    log_weights += value + saved[LOG_RATIO].sum(axis=0)
     log_weights[~np.isfinite(log_weights)] = -np.inf
-    return Batch(tails, log_weights, tape, adjoint)
+    return Batch(tails, log_weights, saved, adjoint)
 
 
 @kernel
@@ -102,4 +102,4 @@ def _write(
 def write_draws(transport: Transport, delta: Array, chosen: Array, out: Array, rows: Array) -> None:
     """Set out[rows] to θ, for the `chosen` columns of a batch's `delta`."""
     place = transport.by_coefficient(np.arange(len(delta)))
-    _write(delta, place, transport.scan.laws[CENTRE], transport.scale, chosen, out, rows)
+    _write(delta, place, transport.mapping.parameters[CENTRE], transport.scale, chosen, out, rows)

@@ -1,14 +1,17 @@
-"""Choose the scan's order, and build the transport that each sampler wants."""
+"""Build the transport for each sampler, in the order of coordinates that does best in a pilot.
+
+An order is judged by the variance of the log importance weights, which is 0 for a perfect map.
+"""
 
 import numpy as np
 
 from ewa_pymc.inference.ep.propagation import Approximation
 from ewa_pymc.inference.transport.batch import push_batch, random_tails
+from ewa_pymc.inference.transport.bounds import SignConstraints, find_constraints
 from ewa_pymc.inference.transport.conditionals import Conditionals, conditionals
-from ewa_pymc.inference.transport.layout import Transport, lay_out, led_by
-from ewa_pymc.inference.transport.leading import Split, split
-from ewa_pymc.inference.transport.scan import RESPONSE, SCORE, WALLED
-from ewa_pymc.inference.transport.walls import Cliffs, find_cliffs
+from ewa_pymc.inference.transport.inactive import Split, split
+from ewa_pymc.inference.transport.layout import Transport, lay_out, with_inactive
+from ewa_pymc.inference.transport.triangular import RESPONSE, SCORE, TRUNCATED
 from ewa_pymc.runtime.threads import serial_blas
 from ewa_pymc.runtime.types import Array
 
@@ -23,7 +26,7 @@ _GOOD_ENOUGH_COLD = 0.3
 
 
 def _orders(approximation: Approximation) -> tuple[list[Array], float]:
-    """Keys to sort by, and the roughness at which to stop trying them.
+    """Keys to sort by, and the variance at which to stop trying them.
 
     When cold, the widest coordinates are nearly Gaussian, and do best last. When warm they are
     not, and do best first, where their exponential tails are drawn exactly.
@@ -37,32 +40,32 @@ def _orders(approximation: Approximation) -> tuple[list[Array], float]:
 
 
 def _pilot(transport: Transport) -> tuple[float, Transport]:
-    """The variance of some draws' log weights, and the transport with its walls' slopes measured.
+    """The variance of some draws' log weights, and the transport with its bounds' slopes measured.
 
     A vanished weight costs one draw, however small it is.
     """
-    tails = random_tails(transport.scan, _PILOT_DRAWS, np.random.default_rng(0))
-    _, log_weights, tape, _ = push_batch(transport.scan, tails)
+    tails = random_tails(transport.mapping, _PILOT_DRAWS, np.random.default_rng(0))
+    _, log_weights, saved, _ = push_batch(transport.mapping, tails)
     middle = np.sort(log_weights)[_PILOT_DRAWS // 2]
-    roughness = float(np.maximum(log_weights - middle, -2).var())
-    walled = np.flatnonzero(transport.scan.kinds == WALLED)
+    weight_variance = float(np.maximum(log_weights - middle, -2).var())
+    truncated = np.flatnonzero(transport.mapping.kinds == TRUNCATED)
     gain, innovation = transport.gain.copy(), transport.innovation.copy()
-    gain[walled] = tape[RESPONSE, walled].mean(axis=1)  # also δ's covariance with its score
-    innovation[walled] = gain[walled] / np.mean(tape[SCORE, walled] ** 2, axis=1)
-    return roughness, transport._replace(gain=gain, innovation=innovation)
+    gain[truncated] = saved[RESPONSE, truncated].mean(axis=1)  # also δ's covariance with its score
+    innovation[truncated] = gain[truncated] / np.mean(saved[SCORE, truncated] ** 2, axis=1)
+    return weight_variance, transport._replace(gain=gain, innovation=innovation)
 
 
 def _best_order(
     approximation: Approximation, parts: Split
-) -> tuple[Conditionals, Cliffs, Transport]:
+) -> tuple[Conditionals, SignConstraints, Transport]:
     best, least = None, np.inf
     keys, good_enough = _orders(approximation)
     for key in keys:
         steps = conditionals(approximation, parts, key)
-        cliffs = find_cliffs(steps, parts.leading)
-        roughness, transport = _pilot(lay_out(steps, cliffs, 0.0))
-        if best is None or roughness < least:
-            best, least = (steps, cliffs, transport), roughness
+        constraints = find_constraints(steps, parts.inactive)
+        weight_variance, transport = _pilot(lay_out(steps, constraints, 0.0))
+        if best is None or weight_variance < least:
+            best, least = (steps, constraints, transport), weight_variance
         if least < good_enough:
             break
     assert best is not None
@@ -73,7 +76,7 @@ def _best_order(
 def transport_for_weights(approximation: Approximation) -> Transport:
     """The transport for batches of independent draws."""
     parts = split(approximation, _PRICE_FOR_WEIGHTS)
-    return led_by(parts.leading, *_best_order(approximation, parts)[1:])
+    return with_inactive(parts.inactive, *_best_order(approximation, parts)[1:])
 
 
 @serial_blas()
@@ -83,6 +86,6 @@ def transport_for_nuts(approximation: Approximation, *, offset: bool = False) ->
     With an `offset` the first residual is not zero, so no coordinate may ignore it.
     """
     parts = split(approximation, np.inf if offset else _PRICE_FOR_NUTS)
-    steps, cliffs, piloted = _best_order(approximation, parts)
-    scan = lay_out(steps, cliffs, _BLOCK_FOR_NUTS).scan
-    return led_by(parts.leading, cliffs, piloted._replace(scan=scan))
+    steps, constraints, piloted = _best_order(approximation, parts)
+    mapping = lay_out(steps, constraints, _BLOCK_FOR_NUTS).mapping
+    return with_inactive(parts.inactive, constraints, piloted._replace(mapping=mapping))

@@ -1,4 +1,11 @@
-"""Each coordinate's law given the earlier ones, with the later ones integrated out under EP."""
+"""Each coordinate's distribution given the earlier ones, with the later ones integrated out.
+
+With EP's sites of precision π in place of the later penalties, it is a Lasso distribution with
+
+    w_j = (I + Σ_{k>j} x_k x_kᵀ/π_k)⁻¹ x_j,    a_j = w_jᵀx_j
+
+One backward pass of Sherman–Morrison updates gives them all, in O(n²p).
+"""
 
 from typing import NamedTuple
 
@@ -6,7 +13,7 @@ import numpy as np
 
 from ewa_pymc.inference.ep.gaussian import LEAST_CAVITY
 from ewa_pymc.inference.ep.propagation import Approximation
-from ewa_pymc.inference.transport.leading import Split, keeps_sign
+from ewa_pymc.inference.transport.inactive import Split, keeps_sign
 from ewa_pymc.runtime.jit import summing_kernel
 from ewa_pymc.runtime.threads import blas_threads_for
 from ewa_pymc.runtime.types import Array
@@ -15,9 +22,9 @@ _PANEL = 32
 
 
 class Conditionals(NamedTuple):
-    """In scan order and the target's units, with signs that make every EP mean positive.
+    """In the map's order and the target's units, with signs that make every EP mean positive.
 
-    Law j is exp(−a·(θ − centre)²/2 + wᵀr·θ − rate±·|θ|), where r is the residual of the
+    Distribution j is exp(−a·(θ − centre)²/2 + wᵀr·θ − rate±·|θ|), where r is the residual of the
     coordinates before it, measured from their centres.
     """
 

@@ -1,7 +1,9 @@
-"""Set apart the *leading* coordinates, which are drawn first, independently, from Laplace laws.
+"""Set apart the *inactive* coordinates, which the penalty holds so near zero that they can be drawn
+independently, each from an asymmetric Laplace distribution.
 
-When cold, that is nearly all of them. Each costs one log and its share of one matrix product. The
-scan is left with the few others, and needs only the rows that they span.
+Those are the ones with b − |m| ≫ √a in EP's marginal: at a low temperature, nearly all that the
+Lasso sets to zero. Each costs one log and its share of one matrix product. The triangular map is
+left with the few others, and needs only the rows that they span.
 """
 
 from typing import NamedTuple
@@ -13,16 +15,16 @@ from ewa_pymc.inference.ep.propagation import Approximation
 from ewa_pymc.runtime.threads import blas_threads_for
 from ewa_pymc.runtime.types import Array
 
-# The t from which a Laplace law is close enough to leave the mean about 0.1 of its plain error.
+# The (b − |m|)/√a from which a Laplace distribution is close enough.
 _STEEP_FROM = 6.0
 _PROBES = 32
-_STEP_COST = 4.0  # in leading coordinates
+_STEP_COST = 4.0  # in inactive coordinates
 _SHARES = (1, 0.75, 0.5, 0.25, 0.125)  # of the candidates
-_WIDE = 3.0  # narrowest conditional sds, from which a coordinate could form a cliff
+_WIDE = 3.0  # narrowest conditional sds, from which a coordinate could form a sign constraint
 
 
-class Leading(NamedTuple):
-    """θ[coefficient] = scale·u, where u has the Laplace law that is `negative` below zero."""
+class Inactive(NamedTuple):
+    """θ[coefficient] = scale·u, where u is asymmetric Laplace with P(u < 0) = `negative`."""
 
     coefficient: Array
     scale: Array
@@ -40,7 +42,7 @@ class Leading(NamedTuple):
 class Split(NamedTuple):
     """The rows are rotated so that the `rest` of the coordinates need only the first few."""
 
-    leading: Leading
+    inactive: Inactive
     rest: Array
     columns: Array  # of the rest
 
@@ -50,11 +52,11 @@ def keeps_sign(approximation: Approximation) -> Array:
     return (abs(approximation.prob_positive - 0.5) > 0.4) & (approximation.problem.b > 0)
 
 
-def _candidates(ep: Approximation) -> Leading:
-    """The coordinates with steep marginals, firmest first. The scan always gets one."""
+def _candidates(ep: Approximation) -> Inactive:
+    """The coordinates with steep marginals, firmest first. The map always gets one."""
     problem = ep.problem
     steep = ep.problem.b - abs(ep.m) > _STEEP_FROM * np.sqrt(ep.a)
-    steep &= ~(keeps_sign(ep) & (ep.variance * problem.norms > _WIDE**2))  # these may need a wall
+    steep &= ~(keeps_sign(ep) & (ep.variance * problem.norms > _WIDE**2))  # these may need a bound
     order = np.argsort(-ep.site_precision, kind="stable")[:-1]
     chosen = order[steep[order]]
     a, m, b = ep.a[chosen], ep.m[chosen], ep.problem.b[chosen]
@@ -64,12 +66,12 @@ def _candidates(ep: Approximation) -> Leading:
     x *= scale[:, None]
     penalty, score = b * abs(scale), ep.gaussian.scores[chosen] * scale
     centre = ep.gaussian.mean[chosen] / scale
-    laws = light / abs(scale), centre, penalty - score, penalty + score
-    return Leading(chosen, scale, x, *laws)
+    parameters = light / abs(scale), centre, penalty - score, penalty + score
+    return Inactive(chosen, scale, x, *parameters)
 
 
-def _worth_leading(ep: Approximation, candidates: Leading, price: float) -> int:
-    """How many of the candidates to lead with, for the most effective draws a second.
+def _count_to_set_apart(ep: Approximation, candidates: Inactive, price: float) -> int:
+    """How many of the candidates to set apart, for the most effective draws a second.
 
     They ignore the data's pull, and so leave a residual r and the weight exp(−rᵀRr/2), with R the
     residual maker. Its log has half the variance of r′ᵀRr for an independent r′, which a few probes
@@ -98,17 +100,17 @@ def _worth_leading(ep: Approximation, candidates: Leading, price: float) -> int:
 
 def split(approximation: Approximation, price: float) -> Split:
     """`price` is the log of the efficiency lost to a unit of variance in the log weight."""
-    leading = _candidates(approximation)
-    count = _worth_leading(approximation, leading, price)
-    leading = Leading(*(values[:count] for values in leading))
+    inactive = _candidates(approximation)
+    count = _count_to_set_apart(approximation, inactive, price)
+    inactive = Inactive(*(values[:count] for values in inactive))
     columns = approximation.problem.columns
-    rest = np.delete(np.arange(len(columns)), leading.coefficient)
+    rest = np.delete(np.arange(len(columns)), inactive.coefficient)
     if not count or len(rest) >= columns.shape[1]:
-        return Split(leading, rest, columns[rest])
+        return Split(inactive, rest, columns[rest])
 
-    # The scan's last steps are the loosest when cold. In this order, they need the fewest rows.
+    # The map's last steps are the loosest when cold. In this order, they need the fewest rows.
     rest = rest[np.argsort(approximation.site_precision[rest], kind="stable")]
-    with blas_threads_for(leading.x.size * len(rest)):
+    with blas_threads_for(inactive.x.size * len(rest)):
         reflectors, blocks, _ = lapack.dgeqrt(min(len(rest), 32), columns[rest].T, overwrite_a=True)
-        rotated = lapack.dgemqrt(reflectors, blocks, leading.x.T, trans="T", overwrite_c=True)[0]
-    return Split(leading._replace(x=rotated.T), rest, np.tril(reflectors[: len(rest)].T))
+        rotated = lapack.dgemqrt(reflectors, blocks, inactive.x.T, trans="T", overwrite_c=True)[0]
+    return Split(inactive._replace(x=rotated.T), rest, np.tril(reflectors[: len(rest)].T))

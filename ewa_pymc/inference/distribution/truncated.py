@@ -1,13 +1,13 @@
-"""The law's quantile map with a soft wall above it, for a coordinate that shares a budget.
+"""The Lasso distribution's quantile function Q, softly truncated at an upper bound.
 
 Near copies of a column share one total, so each can take no more than what is left. With S the
-law's probability beyond the wall and y = (probability above the draw)^(1/power), the map is
+probability beyond the bound and y = (probability above the draw)^(1/power), the map is
 
     u = Q(above = S + (1 − S)·y) + softness·leak(y)
 
-For a flat law that is a Beta(1, power) share of the budget. The leak is log(1 + onset/y), less
-its tangent at y = 1. It lets the draws with y < onset pass the wall with an exponential tail, so
-the map stays onto the whole line wherever the wall is put.
+For a flat distribution that is a Beta(1, power) share of the bound, as in stick-breaking. The leak
+is log(1 + onset/y), less its tangent at y = 1. It lets the draws with y < onset pass the bound with
+an exponential tail, so the map stays onto the whole line wherever the bound is put.
 """
 
 import math
@@ -20,12 +20,12 @@ from ewa_pymc.runtime.jit import inlined
 
 
 @inlined
-def _split_at(t_plus: float, t_minus: float, wall: float) -> tuple[float, float, float, float]:
-    """For wall > 0: the probabilities above and below it, the density there, and ∂above/∂m."""
+def _split_at(t_plus: float, t_minus: float, cut: float) -> tuple[float, float, float, float]:
+    """For cut > 0: the probabilities above and below it, the density there, and ∂above/∂m."""
     t_heavy = min(t_plus, t_minus)
     heavy, light, _, _, cut_off = side_masses(t_heavy, max(t_plus, t_minus))
-    total, point = heavy + light, t_plus + wall
-    exponent = point * point if t_plus < 0 else wall * (t_plus + point) + min(t_heavy, 0.0) ** 2
+    total, point = heavy + light, t_plus + cut
+    exponent = point * point if t_plus < 0 else cut * (t_plus + point) + min(t_heavy, 0.0) ** 2
     density = exp(-0.5 * exponent) / total
     tail = density / (abs(point) + excess(abs(point))[0])
     below = tail + (light - cut_off) / total if point < 0 else 1 - tail
@@ -35,21 +35,21 @@ def _split_at(t_plus: float, t_minus: float, wall: float) -> tuple[float, float,
 
 
 @inlined
-def walled_draw(
+def truncated_draw(
     t_plus: float,
     t_minus: float,
-    budget: float,
+    bound: float,
     softness: float,
     power: float,
     onset: float,
     tail: float,
 ) -> tuple[float, float, float, float, float, float, float]:
-    """As `exact_draw`, followed by the score and the response with respect to `budget`."""
-    # A budget that has run out leaves a wall just above zero.
-    root = math.sqrt(budget * budget + 4 * softness * softness)
-    wall = 0.5 * (budget + root) if budget > 0 else 2 * softness * softness / (root - budget)
-    beyond, inside, at_wall, beyond_by_m = _split_at(t_plus, t_minus, wall)
-    beyond_by_budget = -at_wall * wall / root
+    """As `exact_draw`, followed by the score and the response with respect to `bound`."""
+    # A smooth max(bound, 0), so that the cut stays above zero.
+    root = math.sqrt(bound * bound + 4 * softness * softness)
+    cut = 0.5 * (bound + root) if bound > 0 else 2 * softness * softness / (root - bound)
+    beyond, inside, at_cut, beyond_by_m = _split_at(t_plus, t_minus, cut)
+    beyond_by_bound = -at_cut * cut / root
 
     above, below = above_and_below(tail)
     log_y = (log(above) if tail > 0 else log1p(-below)) / power
@@ -62,19 +62,19 @@ def walled_draw(
     leak_rate = onset / (y * (y + onset))
     stretch = inside * spacing + softness * (leak_rate - onset / (1 + onset))  # −∂u/∂y
     by_m = response - rest * beyond_by_m * spacing
-    by_budget = -rest * beyond_by_budget * spacing
+    by_bound = -rest * beyond_by_bound * spacing
     stretch_by_y = slope * (inside * spacing) ** 2 - softness * leak_rate * (
         1 / y + 1 / (y + onset)
     )
     outer_slope = (stretch_by_y / stretch - (power - 1) / y) / stretch
     log_f_by_m = (beyond_by_m + inside * (slope * by_m + score)) * spacing / stretch
-    log_f_by_budget = (beyond_by_budget + inside * slope * by_budget) * spacing / stretch
+    log_f_by_bound = (beyond_by_bound + inside * slope * by_bound) * spacing / stretch
     return (
         u + softness * leak,
         log(power / stretch) + (power - 1) * log_y,
         outer_slope,
         log_f_by_m - outer_slope * by_m,
         by_m,
-        log_f_by_budget - outer_slope * by_budget,
-        by_budget,
+        log_f_by_bound - outer_slope * by_bound,
+        by_bound,
     )

@@ -1,4 +1,4 @@
-"""The one-dimensional law against mpmath and published values."""
+"""The Lasso distribution against mpmath and published values."""
 
 import itertools
 
@@ -23,8 +23,8 @@ def mills(t):
     return mp.ncdf(-t) / mp.npdf(t)
 
 
-class Law:
-    """The law at a = 1 in 80-digit arithmetic, from its normaliser alone."""
+class Exact:
+    """The distribution at a = 1 in 80-digit arithmetic, from its normaliser alone."""
 
     def __init__(self, t_plus, t_minus):
         self.t_plus, self.t_minus = mp.mpf(t_plus), mp.mpf(t_minus)
@@ -54,30 +54,30 @@ class Law:
 @pytest.mark.parametrize(("t_plus", "t_minus"), T_PAIRS)
 def test_moments_match_mpmath(t_plus, t_minus):
     m, b = (t_minus - t_plus) / 2, (t_plus + t_minus) / 2
-    law = Law(mp.mpf(b) - m, mp.mpf(b) + m)
+    exact = Exact(mp.mpf(b) - m, mp.mpf(b) + m)
     mean, variance, positive = (x[0] for x in moments(np.ones(1), np.array([m]), np.array([b])))
-    assert mean == pytest.approx(float(law.cumulant(1)), rel=1e-10, abs=1e-10 * variance**0.5)
-    assert variance == pytest.approx(float(law.cumulant(2)), rel=1e-9, abs=0)
-    expected = mills(law.t_plus) / mp.exp(law.log_normaliser())
+    assert mean == pytest.approx(float(exact.cumulant(1)), rel=1e-10, abs=1e-10 * variance**0.5)
+    assert variance == pytest.approx(float(exact.cumulant(2)), rel=1e-9, abs=0)
+    expected = mills(exact.t_plus) / mp.exp(exact.log_normaliser())
     assert positive == pytest.approx(float(expected), rel=1e-10, abs=1e-300)
 
 
 @pytest.mark.parametrize(("t_plus", "t_minus"), T_PAIRS)
 def test_quantile_and_its_derivatives_match_mpmath(t_plus, t_minus):
-    law = Law(t_plus, t_minus)
-    mean, sd = law.cumulant(1), mp.sqrt(law.cumulant(2))
+    exact = Exact(t_plus, t_minus)
+    mean, sd = exact.cumulant(1), mp.sqrt(exact.cumulant(2))
     for z in Z_VALUES:
         u, log_f, _, score, response = exact_draw(
             float(t_plus), float(t_minus), signed_tail(float(z))
         )
         point = mp.mpf(u)
-        density = mp.exp(law.log_density(point))
-        miss = (law.tail(point, z > 0) - mp.ncdf(-abs(z))) / density
+        density = mp.exp(exact.log_density(point))
+        miss = (exact.tail(point, z > 0) - mp.ncdf(-abs(z))) / density
         assert abs(miss) < 1e-9 * sd
         assert log_f == pytest.approx(float(mp.log(density)), abs=1e-8)
         assert abs(score - (point - mean)) < 1e-9 * sd
         step = mp.mpf(10) ** -25
-        moved = (law.tail(point, z > 0, step) - law.tail(point, z > 0)) / step
+        moved = (exact.tail(point, z > 0, step) - exact.tail(point, z > 0)) / step
         assert response == pytest.approx(float(abs(moved) / density), rel=1e-6, abs=0)
 
 
@@ -120,7 +120,7 @@ def test_normal_point_inverts_the_normal_tail(z):
 
 
 @given(t_plus=st.floats(-1e3, -15), z=st.floats(-5, 5))
-def test_far_from_the_kink_the_law_is_normal(t_plus, z):
+def test_far_from_the_kink_the_distribution_is_normal(t_plus, z):
     exact = exact_draw(t_plus, 20 - t_plus, signed_tail(z))
     assert normal_draw(t_plus, signed_tail(z)) == pytest.approx(exact, abs=1e-8)
 
