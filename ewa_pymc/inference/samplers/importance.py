@@ -41,7 +41,7 @@ def effective_size(weights: Array) -> float:
 
 def _resample(
     transport: Transport,
-    deltas: list[Array],
+    deltas: Array,
     weights: Array,
     out: Array,
     rows: Array,
@@ -83,27 +83,27 @@ def importance_sample(
     )
     most_draws, last_goal = most_draws or _PATIENCE * wanted, 8 * wanted
     # A round's draws stay in memory until they are resampled.
-    longest_round = max(1.05 * keep, _LEAST_ROUND, _ROUND_NUMBERS / len(transport.scale))
+    shape = len(transport.scale), BATCH
+    longest_round = max(1.05 * keep, _LEAST_ROUND, _ROUND_NUMBERS / shape[0])
+    deltas = np.empty((math.ceil(longest_round / BATCH) if keep else 0, *shape))
     kept, log_weights = np.empty((keep, len(approximation.a))), np.empty(0)
     effective, efficiency = 0.0, 0.98
     sums: list[Sums] = []
 
-    def draw(first: int) -> tuple[Array, Sums, Array]:
-        """The batch from draw number `first` on, which has a random stream of its own."""
-        batch = push_batch(
-            mapping, random_tails(mapping, BATCH, np.random.default_rng([key, first]))
-        )
-        return batch.log_weights, sum_batch(mapping, batch, width), batch.delta if keep else kept
+    def draw(k: int) -> tuple[Array, Sums]:
+        """This round's batch k, which has a random stream of its own."""
+        stream = np.random.default_rng([key, len(log_weights) // BATCH + k])
+        batch = push_batch(mapping, random_tails(stream, deltas[k] if keep else np.empty(shape)))
+        return batch.log_weights, sum_batch(mapping, batch, width)
 
     with progress_bar("Importance draws", wanted, progressbar) as advance:
         while effective < wanted and (drawn := len(log_weights)) < most_draws:
             count = min((wanted - effective) / efficiency, most_draws - drawn, longest_round)
-            found = map_on_cores(draw, range(drawn, drawn + math.ceil(count), BATCH))
-            logs, parts, deltas = map(list, zip(*found, strict=True))
+            logs, parts = zip(*map_on_cores(draw, range(math.ceil(count / BATCH))), strict=True)
             log_weights = np.concatenate([log_weights, *logs])
             bins = np.arange(drawn // width, len(log_weights) // width) % BINS  # dealt in turn
             earlier = np.arange(min(drawn // width, BINS))
-            sums = [pooled(sums + parts, np.append(earlier, bins))]
+            sums = [pooled([*sums, *parts], np.append(earlier, bins))]
 
             weights = np.exp(log_weights - log_weights.max())
             effective = effective_size(weights)
@@ -114,7 +114,6 @@ def importance_sample(
             if taken := int(share * keep + rng.random()):
                 rows = rng.permutation(keep)[:taken]
                 _resample(transport, deltas, weights[drawn:], kept, rows, rng)
-            del found, parts, deltas
             advance(effective)
 
     estimate = estimate_from(

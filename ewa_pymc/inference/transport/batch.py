@@ -45,9 +45,9 @@ def _data_term(residual: Array) -> tuple[Array, Array]:
     return -0.5 * np.einsum("ij,ij->j", residual, residual), residual
 
 
-def random_tails(mapping: TriangularMap, draws: int, rng: np.random.Generator) -> Array:
-    """Signed tail probabilities, uniform on (−½, ½). The half step keeps them off zero."""
-    tails = rng.random((mapping.parameters.shape[1], draws))
+def random_tails(rng: np.random.Generator, tails: Array) -> Array:
+    """Fill `tails` with uniforms on (−½, ½). The half step keeps them off zero."""
+    rng.random(out=tails)
     tails -= 0.5 - 2.0**-54
     return tails
 
@@ -74,7 +74,7 @@ def _draw_inactive(parameters: Array, first: int, tails: Array, log_weights: Arr
 
 @np.errstate(all="ignore")
 def push_batch(mapping: TriangularMap, tails: Array) -> Batch:
-    """The draws with these signed `tails`, by (coordinate, draw), which are overwritten."""
+    """The draws with these signed `tails`, by (coordinate, draw), which are overwritten by δ."""
     (steps, _), draws = mapping.x.shape, tails.shape[1]
     log_weights, saved = np.zeros(draws), np.empty((SAVED_ROWS, steps, draws))
     _draw_inactive(mapping.parameters, steps, tails, log_weights)

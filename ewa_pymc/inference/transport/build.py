@@ -44,7 +44,7 @@ def _pilot(transport: Transport) -> tuple[float, Transport]:
 
     A vanished weight costs one draw, however small it is.
     """
-    tails = random_tails(transport.mapping, _PILOT_DRAWS, np.random.default_rng(0))
+    tails = random_tails(np.random.default_rng(0), np.empty((len(transport.scale), _PILOT_DRAWS)))
     _, log_weights, saved, _ = push_batch(transport.mapping, tails)
     middle = np.sort(log_weights)[_PILOT_DRAWS // 2]
     weight_variance = float(np.maximum(log_weights - middle, -2).var())
