@@ -22,7 +22,7 @@ from ewa_pymc.runtime.threads import map_on_cores, serial_blas
 from ewa_pymc.runtime.types import Array
 
 _PATIENCE = 100  # give up after this many draws for each effective one asked for
-_LEAST_ROUND = 4096
+_UNKEPT_ROUND = 4096  # draws, when none is kept
 _ROUND_NUMBERS = 2**23  # a small problem's round may be as large as this
 
 
@@ -84,7 +84,7 @@ def importance_sample(
     most_draws, last_goal = most_draws or _PATIENCE * wanted, 8 * wanted
     # A round's draws stay in memory until they are resampled.
     shape = len(transport.scale), BATCH
-    longest_round = max(1.05 * keep, _LEAST_ROUND, _ROUND_NUMBERS / shape[0])
+    longest_round = max(1.05 * (keep or _UNKEPT_ROUND), _ROUND_NUMBERS / shape[0])
     deltas = np.empty((math.ceil(longest_round / BATCH) if keep else 0, *shape))
     kept, log_weights = np.empty((keep, len(approximation.a))), np.empty(0)
     effective, efficiency = 0.0, 0.98
