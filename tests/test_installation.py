@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.stats import norm
 
 import ewa_pymc as ewa
 
@@ -18,10 +19,10 @@ print(ewa.__file__, ewa.fit(X, y, 0.3, 0.1, 1.0, method="ep").coef.sum())
 """
 
 
-MEAN = """
+MOMENTS = """
 import numpy as np
 from ewa_pymc.inference.distribution.moments import moments
-print(moments(np.ones(1), np.ones(1), np.zeros(1))[0][0])
+print(moments(np.ones(1), np.ones(1), np.zeros(1))[2][0])
 """
 
 
@@ -38,9 +39,9 @@ def install(tmp_path, read_only=False):
     return package, environment | {"PYTHONPATH": str(package.parent)}
 
 
-def normal_mean(package, environment):
-    """The mean of N(1, 1), and how often the run said that it was compiling."""
-    command = [sys.executable, "-W", "error", "-c", MEAN]
+def positive_share(package, environment):
+    """P(x > 0) under N(1, 1), and how often the run said that it was compiling."""
+    command = [sys.executable, "-W", "error", "-c", MOMENTS]
     run = subprocess.run(
         command, env=environment, cwd=package.parent, capture_output=True, text=True
     )
@@ -54,22 +55,22 @@ def test_kernels_are_compiled_again_just_when_their_source_changes(tmp_path):
     (package / "constants.py").write_text("ROOT = 2.5066282746310002\n")
     tail = folder / "normal_tail.py"
     tail.write_text(tail.read_text() + "from ewa_pymc.constants import ROOT as SQRT_2PI\n")
-    assert normal_mean(package, environment) == (pytest.approx(1), 1)
+    assert positive_share(package, environment) == (pytest.approx(norm.cdf(1)), 1)
     cached = len(list(package.rglob("*.nb[ci]")))
 
     (package / "api" / "__init__.py").write_text("EDITED = True\n")
-    assert normal_mean(package, environment) == (pytest.approx(1), 0)
+    assert positive_share(package, environment) == (pytest.approx(norm.cdf(1)), 0)
 
     (package / "constants.py").write_text("ROOT = 3.0\n")  # two imports away from the kernel
-    mean, said = normal_mean(package, environment)
-    assert (abs(mean - 1) > 1e-3, said) == (True, 1)
+    share, said = positive_share(package, environment)
+    assert (abs(share - norm.cdf(1)) > 1e-3, said) == (True, 1)
     assert len(list(package.rglob("*.nb[ci]"))) == cached > 0
 
 
 def test_kernels_run_with_no_writable_folder(tmp_path):
     package, environment = install(tmp_path, read_only=True)
     (tmp_path / "home").touch()
-    assert normal_mean(package, environment) == (pytest.approx(1), 1)
+    assert positive_share(package, environment) == (pytest.approx(norm.cdf(1)), 1)
 
 
 def test_two_processes_share_a_cold_cache_in_a_read_only_install(tmp_path):

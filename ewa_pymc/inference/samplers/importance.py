@@ -76,11 +76,8 @@ def importance_sample(
     The result does not depend on the number of cores.
     """
     transport = transport_for_weights(approximation)
-    mapping, key, width = (
-        transport.mapping,
-        int(rng.integers(2**63)),
-        bin_width(max(wanted, 2 * BATCH)),
-    )
+    mapping, key = transport.mapping, int(rng.integers(2**63))
+    width = bin_width(max(wanted, 2 * BATCH))
     most_draws, last_goal = most_draws or _PATIENCE * wanted, 8 * wanted
     # A round's draws stay in memory until they are resampled.
     shape = len(transport.scale), BATCH
