@@ -18,6 +18,8 @@ class EWARegressor(RegressorMixin, BaseEstimator):
     ----------
     lam, temperature, sigma, method, standardize, fit_intercept, penalty_factor, draws, tune, chains
         As in `ewa_pymc.fit`, with the same defaults. ``method="ep"`` suits searches.
+    impute : bool
+        As in `ewa_pymc.fit`.
     sampler_options : dict, optional
         For ``nutpie.sample``, such as ``{"target_accept": 0.95}``.
     random_state : int, numpy.random.RandomState or numpy.random.Generator, optional
@@ -54,6 +56,7 @@ class EWARegressor(RegressorMixin, BaseEstimator):
         standardize: bool = True,
         fit_intercept: bool = True,
         penalty_factor: Any = None,
+        impute: bool = False,
         draws: int | None = None,
         tune: int | None = None,
         chains: int | None = None,
@@ -68,6 +71,7 @@ class EWARegressor(RegressorMixin, BaseEstimator):
         self.standardize = standardize
         self.fit_intercept = fit_intercept
         self.penalty_factor = penalty_factor
+        self.impute = impute
         self.draws = draws
         self.tune = tune
         self.chains = chains
@@ -78,6 +82,7 @@ class EWARegressor(RegressorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = bool(self.impute)
         return tags
 
     def _checked(self, X: Any, *, reset: bool) -> Any:
