@@ -16,6 +16,7 @@ from ewa_pymc.inference.diagnostics.judge import judge
 from ewa_pymc.inference.diagnostics.verdict import warn_unless_ok
 from ewa_pymc.inference.samplers.draws import plan_run
 from ewa_pymc.inference.samplers.nuts import nuts_options, run_nutpie, transported_draws
+from ewa_pymc.inference.samplers.options import check_sampler_options
 from ewa_pymc.inference.transport.build import transport_for_nuts
 from ewa_pymc.inference.transport.layout import Transport
 from ewa_pymc.losses.regression import Regression
@@ -220,6 +221,7 @@ def sample(
     import nutpie
     import pymc as pm
 
+    check_sampler_options(sampler_options)
     origin, run = _origin(model), plan_run(draws, chains, seed, progressbar)
     if origin and origin.transport is not None and _is_unchanged(model, origin):
         task = Task(origin.data, origin.choice.solution, run, tune, sampler_options)
@@ -258,7 +260,7 @@ def _came_through(origin: _Origin, draws: "xr.DataTree") -> bool:
         return False
     z, beta = (draws[name].isel(chain=0, draw=0).to_numpy() for name in ("z", "beta"))
     units, design = user_units(solution.posterior), solution.posterior.regression.design
-    mapped = transported_draws(solution.ep, origin.transport, z[None, None])[0, : len(units)]
+    mapped = transported_draws(origin.transport, z[None, None])[0, : len(units)]
     gaps = beta[design.informative] / units - mapped
     return bool(np.all(gaps**2 <= 1e-4 * solution.ep.variance[: len(units)]))
 

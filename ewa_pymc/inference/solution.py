@@ -15,6 +15,7 @@ from ewa_pymc.inference.ep.propagation import (
 from ewa_pymc.inference.lasso.newton import lasso
 from ewa_pymc.inference.posterior import Posterior
 from ewa_pymc.inference.row_sites import updated_sites
+from ewa_pymc.inference.true_loss import TrueLoss
 from ewa_pymc.losses.least_squares import RowSites, WorkingProblem
 from ewa_pymc.losses.regression import Regression
 from ewa_pymc.runtime.types import Array
@@ -41,7 +42,7 @@ class Solution:
         if self.ep is None:
             return lasso_df(regression, self.mode)
         integrated = regression.has_intercept and not regression.samples_intercept
-        return float(len(maker := self.ep.gaussian.residual_maker()) - np.trace(maker)) + integrated
+        return float(self.ep.gaussian.leverages().sum()) + integrated
 
     @property
     def converged(self) -> bool:
@@ -55,10 +56,18 @@ def lasso_df(regression: Regression, mode: Coefficients) -> float:
     return float(rank + regression.has_intercept)
 
 
+def _true_loss(posterior: Posterior, working: WorkingProblem, eta: Array) -> TrueLoss:
+    regression, (precision, centre), heat = posterior.regression, working.sites, posterior.unit**2
+    pull = precision * (centre + regression.offset - eta)
+    rows = np.eye(regression.n) if working.rotation is None else working.rotation.T
+    to_eta = rows * (-posterior.unit / np.sqrt(precision))
+    return TrueLoss(regression.loss, regression.weights / heat, eta, pull / heat, to_eta)
+
+
 def _leverages(working: WorkingProblem, ep: Approximation) -> Array:
-    maker = ep.gaussian.residual_maker()
     if working.rotation is None:
-        return 1 - np.diag(maker)
+        return ep.gaussian.leverages()
+    maker = ep.gaussian.residual_maker()
     return np.vecdot(working.rotation @ (np.eye(len(maker)) - maker), working.rotation)
 
 
@@ -91,7 +100,9 @@ def _with_row_sites(
         working = regression.working(RowSites(precision, fitted + pull / precision))
     if not settled:
         ep = replace(ep, converged=False, mismatch=np.maximum(ep.mismatch, error))
-    return working, replace(ep, iterations=iterations)
+    return working, replace(
+        ep, iterations=iterations, true_loss=_true_loss(posterior, working, eta)
+    )
 
 
 def solve(

@@ -3,11 +3,23 @@
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 from scipy.special import expit, logit
 
 from ewa_pymc.losses.loss import RowLoss
 from ewa_pymc.losses.separation import is_separable
 from ewa_pymc.runtime.types import Array
+
+
+@register_jitable
+def value(y: Array, eta: Array) -> Array:
+    return np.maximum((1 - 2 * y) * eta, 0) + np.log1p(np.exp(-np.abs(eta)))
+
+
+@register_jitable
+def slope(y: Array, eta: Array) -> Array:
+    """The probability less y, in a form that keeps the digits of a small difference."""
+    return (1 - 2 * y) / (1 + np.exp(np.minimum((2 * y - 1) * eta, 700)))
 
 
 class Binomial(RowLoss):
@@ -26,13 +38,11 @@ class Binomial(RowLoss):
             )
 
     def values(self, eta: Array) -> Array:
-        against = (1 - 2 * self.y) * eta
-        return np.maximum(against, 0) + np.log1p(np.exp(-abs(against)))
+        return value(self.y, eta)
 
     def derivatives(self, eta: Array) -> tuple[Array, Array]:
-        sign = 1 - 2 * self.y
-        miss = expit(sign * eta)
-        return sign * miss, miss * (1 - miss)
+        slopes = slope(self.y, eta)
+        return slopes, abs(slopes) * (1 - abs(slopes))
 
     def symbolic(self, eta: Any, weights: Array) -> Any:
         import pytensor.tensor as pt

@@ -12,6 +12,7 @@ import numpy as np
 
 from ewa_pymc.losses.loss import Expansion, Loss
 from ewa_pymc.losses.separation import is_separable
+from ewa_pymc.runtime.jit import kernel
 from ewa_pymc.runtime.types import Array
 
 _LARGEST_ETA = 700.0
@@ -25,6 +26,26 @@ class RiskSets(NamedTuple):
     order: Array
     first: Array
     last: Array  # the place in `order` of the last row tied with row i
+
+
+@kernel
+def value_and_slope(table: Array, weights: Array, eta: Array) -> tuple[float, Array]:
+    """`Cox.expansion` for one η, in two passes through time. `table` is `Cox.table`."""
+    event, order, first, last = table[0], table[1], table[2], table[3]
+    n, eta = len(eta), np.maximum(eta - eta.max(), -_RANGE)
+    hazard, at_risk, so_far = weights * np.exp(eta), np.zeros(n + 1), np.zeros(n + 1)
+    for k in range(n - 1, -1, -1):
+        at_risk[k] = at_risk[k + 1] + hazard[int(order[k])]
+    value, slope = 0.0, np.empty(n)
+    for k in range(n):
+        i = int(order[k])
+        so_far[k + 1] = so_far[k]
+        if event[i]:
+            so_far[k + 1] += weights[i] / at_risk[int(first[i])]
+            value += weights[i] * (np.log(at_risk[int(first[i])]) - eta[i])
+    for i in range(n):
+        slope[i] = hazard[i] * so_far[int(last[i]) + 1] - weights[i] * event[i]
+    return value, slope
 
 
 class Cox(Loss):
@@ -48,6 +69,10 @@ class Cox(Loss):
         rising = self.time[order]
         first, beyond = (np.searchsorted(rising, self.time, side) for side in ("left", "right"))
         return RiskSets(order, first, beyond - 1)
+
+    @property
+    def table(self) -> Array:
+        return np.array([self.event, *self.risk_sets])
 
     def _over_risk_set(self, values: Array) -> Array:
         """For each row, the sum over the rows that are still at risk at its time."""

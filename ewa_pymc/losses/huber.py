@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+from numba.extending import register_jitable
 
 from ewa_pymc.losses.loss import RowLoss
 from ewa_pymc.runtime.types import Array
@@ -20,6 +21,17 @@ _OUTER_CURVATURE = 0.01
 
 def _median(values: Array, weights: Array) -> float:
     return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+
+
+@register_jitable
+def slope(y: Array, knot: float, eta: Array) -> Array:
+    return np.minimum(np.maximum(eta - y, -knot), knot)
+
+
+@register_jitable
+def value(y: Array, knot: float, eta: Array) -> Array:
+    pull = slope(y, knot, eta)
+    return pull * (eta - y - pull / 2)
 
 
 @dataclass(frozen=True)
@@ -37,12 +49,15 @@ class Huber(RowLoss):
         """Any finite y will do."""
 
     def values(self, eta: Array) -> Array:
-        pull = np.clip(eta - self.y, -self.knot, self.knot)
-        return pull * (eta - self.y - pull / 2)
+        return value(self.y, self.knot, eta)
 
     def derivatives(self, eta: Array) -> tuple[Array, Array]:
         outside = np.maximum(abs(eta - self.y) / self.knot, 1)
-        return (eta - self.y) / outside, np.where(outside > 1, _OUTER_CURVATURE / outside, 1)
+        return slope(self.y, self.knot, eta), np.where(outside > 1, _OUTER_CURVATURE / outside, 1)
+
+    @property
+    def table(self) -> Array:
+        return np.array([self.y, np.full(len(self.y), self.knot)])
 
     def symbolic(self, eta: Any, weights: Array) -> Any:
         pull = (eta - self.y).clip(-self.knot, self.knot)

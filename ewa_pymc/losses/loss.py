@@ -67,6 +67,11 @@ class Loss(ABC):
     def mean(eta: Array) -> Array:
         """The prediction on the response's scale."""
 
+    @property
+    def table(self) -> Array:
+        """What `losses.compiled` needs of this loss, with a column for each row."""
+        return self.y[None]
+
     def first_intercept(self, offset: Array, weights: Array) -> float:
         """A start for the null model."""
         return 0.0

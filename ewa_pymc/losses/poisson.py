@@ -3,17 +3,29 @@
 σ² is Pearson's dispersion, at least 1, as in a quasi-Poisson model (Wedderburn 1974).
 """
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 from scipy.special import gammaln, logsumexp, xlogy
 
 from ewa_pymc.losses.loss import RowLoss
 from ewa_pymc.losses.separation import is_separable
 from ewa_pymc.runtime.types import Array
 
-LARGEST_ETA = 300.0  # a wild row's rate, and its square, stay finite
+_LARGEST_ETA = 300.0  # a wild row's rate, and its square, stay finite
 _ANSCOMBE = 3 / 8  # √(y + 3/8) has nearly the same variance at any mean (Anscombe 1948)
+
+
+@register_jitable
+def rate(eta: Array) -> Array:
+    return np.exp(np.minimum(eta, _LARGEST_ETA))
+
+
+@register_jitable
+def value(y: Array, least: Array, eta: Array) -> Array:
+    return rate(eta) - y * np.minimum(eta, _LARGEST_ETA) - least
 
 
 class Poisson(RowLoss):
@@ -34,31 +46,34 @@ class Poisson(RowLoss):
             raise ValueError("y needs at least two counts above zero, for a rate to be tested.")
 
     @property
+    def table(self) -> Array:
+        return np.array([self.y, self.least])
+
+    @cached_property
     def least(self) -> Array:
         """Each row's least ℓ."""
         return self.y - xlogy(self.y, self.y)
 
     def values(self, eta: Array) -> Array:
-        eta = np.minimum(eta, LARGEST_ETA)
-        return np.exp(eta) - self.y * eta - self.least
+        return value(self.y, self.least, eta)
 
     def derivatives(self, eta: Array) -> tuple[Array, Array]:
-        rate = self.mean(eta)
-        return rate - self.y, rate
+        mean = rate(eta)
+        return mean - self.y, mean
 
     def symbolic(self, eta: Any, weights: Array) -> Any:
         return (weights * (eta.exp() - self.y * eta - self.least)).sum()
 
     @staticmethod
     def mean(eta: Array) -> Array:
-        return np.exp(np.minimum(eta, LARGEST_ETA))
+        return rate(eta)
 
     def first_intercept(self, offset: Array, weights: Array) -> float:
         return float(np.log(weights @ self.y) - logsumexp(offset, b=weights))
 
     def dispersion(self, eta: Array, weights: Array) -> float:
-        rate = self.mean(np.maximum(eta, -LARGEST_ETA / 3))
-        return float(np.average((self.y - rate) ** 2 / rate, weights=weights))
+        mean = rate(np.maximum(eta, -_LARGEST_ETA / 3))
+        return float(np.average((self.y - mean) ** 2 / mean, weights=weights))
 
     def scores(self, eta: Array, weights: Array) -> dict[str, float]:
         return {"dispersion": self.dispersion(eta, weights)}

@@ -10,6 +10,7 @@ from ewa_pymc.api.inputs import pose
 from ewa_pymc.data import checks
 from ewa_pymc.inference.diagnostics.verdict import warn_unless_ok
 from ewa_pymc.inference.samplers.draws import plan_run
+from ewa_pymc.inference.samplers.options import check_sampler_options
 from ewa_pymc.runtime.threads import serial_blas
 from ewa_pymc.selection.settings import choose
 
@@ -118,6 +119,7 @@ def fit(
     True
     """
     checks.one_of("method", method, METHODS)
+    check_sampler_options(sampler_options)
     _refuse_unused(method, {"draws": draws, "chains": chains}, {"tune": tune} | sampler_options)
     run = plan_run(draws, chains, seed, progressbar)
     data, regression = pose(

@@ -91,7 +91,7 @@ def draw_chains(task: Task, transport: Transport) -> "xr.DataTree":
     """NUTS on z, with `beta` and the `intercept` beside it."""
     task.require_memory()
     idata = sample_transported(transport, task.names, task.run, task.tune, task.options)
-    theta = transported_draws(task.ep, transport, idata["posterior"]["z"].to_numpy())
+    theta = transported_draws(transport, idata["posterior"]["z"].to_numpy())
     draws = posterior_group(
         task.data, task.solution.posterior, theta, task.run.chains, task.run.rng
     )
@@ -103,10 +103,9 @@ def from_chains(
     data: Data, solution: Solution, transport: Transport, idata: "xr.DataTree"
 ) -> Answer:
     """The answer from NUTS draws of the transported posterior."""
-    assert solution.ep is not None
     diagnostics = judge(idata)
     z = idata["posterior"]["z"].transpose("chain", "draw", ...)
-    estimate = estimate_from_chains(solution.ep, transport, z.to_numpy(), correct=diagnostics.ok)
+    estimate = estimate_from_chains(transport, z.to_numpy(), correct=diagnostics.ok)
     idata = idata.copy()  # z has served, and would double what a fit holds and saves
     idata["posterior"] = idata["posterior"].to_dataset().drop_dims([z.dims[-1]])
     return Answer("nuts", from_estimate(data, solution.posterior, estimate), diagnostics, idata)

@@ -93,14 +93,13 @@ def _labelled_draws(posterior: "xr.Dataset") -> list[tuple[list[str], Array]]:
         draws = draws.reshape(*draws.shape[:2], -1)
         if name == "beta" and "feature" in variable.coords:
             names = [str(feature) for feature in variable["feature"].to_numpy()]
+            judged = draws[:, :8].any(axis=(0, 1))  # a column that was left out stays at zero
         else:
-            names = [
-                f"{name}[{j}]" if draws.shape[2] > 1 else str(name) for j in range(draws.shape[2])
-            ]
-            varies = (draws != draws[:1, :1]).any(
-                axis=(0, 1)
-            )  # a user's fixed quantity is no fault
-            names, draws = [names[j] for j in np.flatnonzero(varies)], draws[..., varies]
+            several = draws.shape[2] > 1
+            names = [f"{name}[{j}]" if several else str(name) for j in range(draws.shape[2])]
+            judged = (draws != draws[:1, :1]).any(axis=(0, 1))  # a fixed quantity is no fault
+        if not judged.all():
+            names, draws = [names[j] for j in np.flatnonzero(judged)], draws[..., judged]
         if names:
             labelled.append((names, draws))
     return labelled

@@ -1,15 +1,12 @@
 """The verdict record, and the warning that a failed one gives."""
 
-import contextlib
-import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
+
+from ewa_pymc.runtime.warning import warn
 
 LEAST_ESS = 400  # a mean's Monte Carlo error is then at most 0.05 sd
 MOST_NAMED = 5
-# Our own frames, and those of the decorators around our entry points.
-_NOT_THE_USERS = (str(Path(__file__).parents[2]), str(Path(contextlib.__file__).with_suffix("")))
 
 
 class ConvergenceWarning(UserWarning):
@@ -51,8 +48,12 @@ class Diagnostics:
 def warn_unless_ok(diagnostics: Diagnostics) -> None:
     """Give a failed verdict's warning, pointing at the user's own line."""
     if not diagnostics.ok:
-        warnings.warn(
-            "The result may be wrong. " + " ".join(diagnostics.reasons),
-            ConvergenceWarning,
-            skip_file_prefixes=_NOT_THE_USERS,
+        warn("The result may be wrong. " + " ".join(diagnostics.reasons), ConvergenceWarning)
+
+
+def warn_of_unconverged(ok: Sequence[bool]) -> None:
+    """Give one warning for many fits, if any of them did not converge."""
+    if failed := len(ok) - sum(ok):
+        warn_unless_ok(
+            Diagnostics((f"The computation did not converge in {failed} of {len(ok)} fits.",))
         )

@@ -14,6 +14,7 @@ import numpy as np
 
 from ewa_pymc.inference.distribution.moments import moments
 from ewa_pymc.inference.ep.gaussian import LEAST_CAVITY, Gaussian, solve_gaussian, solve_mean
+from ewa_pymc.inference.true_loss import TrueLoss
 from ewa_pymc.losses.least_squares import LeastSquares
 from ewa_pymc.runtime.threads import serial_blas
 from ewa_pymc.runtime.types import Array
@@ -40,6 +41,7 @@ class Approximation:
     mismatch: Array  # between each marginal and the Gaussian, in sds
     iterations: int
     converged: bool
+    true_loss: TrueLoss | None = None  # where `problem` only stands in for it
 
 
 def _move_sites(

@@ -90,7 +90,7 @@ def importance_sample(
     def draw(k: int) -> tuple[Array, Sums]:
         """This round's batch k, which has a random stream of its own."""
         stream = np.random.default_rng([key, len(log_weights) // BATCH + k])
-        batch = push_batch(mapping, random_tails(stream, deltas[k] if keep else np.empty(shape)))
+        batch = push_batch(transport, random_tails(stream, deltas[k] if keep else np.empty(shape)))
         return batch.log_weights, sum_batch(mapping, batch, width)
 
     with progress_bar("Importance draws", wanted, progressbar) as advance:

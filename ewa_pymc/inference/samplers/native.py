@@ -12,6 +12,7 @@ from nutpie.compile_pymc import CompiledPyMCModel
 from ewa_pymc.inference.transport.density import log_density
 from ewa_pymc.inference.transport.layout import Transport
 from ewa_pymc.inference.transport.triangular import PANEL, PARAMETER_ROWS
+from ewa_pymc.inference.true_loss import kernel_arguments
 from ewa_pymc.runtime.jit import c_callback
 
 _DOUBLES, _ADDRESSES = types.CPointer(float64), types.CPointer(types.voidptr)
@@ -21,9 +22,10 @@ _DIVERGED = 4  # nutpie takes a positive status for a divergence, and a negative
 @c_callback(int64(uint64, _DOUBLES, _DOUBLES, _DOUBLES, _ADDRESSES))
 def _logp(size: int, z: Any, gradient: Any, value: Any, at: Any) -> int:
     """`at` holds the addresses of the arrays that `native_model` lists."""
-    inactive, all_rows, steps, rows = carray(at[0], 4, np.int64)
+    inactive, all_rows, steps, rows, kind, depth, n = carray(at[0], 7, np.int64)
     value[0], found = log_density(
         carray(z, size),
+        (kind, carray(at[10], (depth, n), np.float64), carray(at[11], (all_rows, n), np.float64)),
         carray(at[1], steps + inactive, np.int64),
         carray(at[2], steps + inactive, np.float64),
         carray(at[3], (inactive, all_rows), np.float64),
@@ -52,11 +54,14 @@ def native_model(transport: Transport, names: list[str]) -> CompiledPyMCModel:
     """A model of `z`, with a coordinate for each name."""
     mapping, size = transport.mapping, len(names)
     (inactive, all_rows), (steps, rows) = mapping.inactive.shape, mapping.x.shape
-    arrays = [np.array([inactive, all_rows, steps, rows], np.int64), *transport.arrays]
+    kind, table, to_eta = kernel_arguments(transport.true_loss)
+    sizes = np.array([inactive, all_rows, steps, rows, kind, *table.shape], np.int64)
+    arrays = [sizes, *transport.arrays, table, to_eta.reshape(all_rows, -1)]
     total, whole = steps + inactive, np.int64
-    expected = [((4,), whole), ((total,), whole), ((total,), float), ((inactive, all_rows), float)]
+    expected = [((7,), whole), ((total,), whole), ((total,), float), ((inactive, all_rows), float)]
     expected += [((steps, width), float) for width in (rows, rows, PANEL)]
     expected += [((PARAMETER_ROWS, total), float), ((steps,), whole), ((steps,), whole)]
+    expected += [(table.shape, float), ((all_rows, table.shape[1]), float)]
     if (
         [(array.shape, array.dtype) for array in arrays] != expected
         or not all(array.flags.c_contiguous for array in arrays)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ewa_pymc.data import checks
-from ewa_pymc.inference.ep.propagation import Approximation
 from ewa_pymc.inference.samplers.draws import Run
 from ewa_pymc.inference.samplers.estimate import Estimate, estimate_from
 from ewa_pymc.inference.samplers.options import check_each_option
@@ -79,13 +78,13 @@ def sample_transported(
     return run_nutpie(native_model(transport, names), run, TUNE if tune is None else tune, options)
 
 
-def transported_draws(approximation: Approximation, transport: Transport, z: Array) -> Array:
+def transported_draws(transport: Transport, z: Array) -> Array:
     """θ by (draw, coordinate), from draws of z by (chain, draw, coordinate)."""
     z = z.reshape(-1, z.shape[-1])
     theta = np.empty(z.shape)
 
     def write(low: int) -> None:
-        delta = push_batch(transport.mapping, tails_at(transport, z[low : low + BATCH])).delta
+        delta = push_batch(transport, tails_at(transport, z[low : low + BATCH])).delta
         chosen = np.arange(delta.shape[1])
         write_draws(transport, delta, chosen, theta, low + chosen)
 
@@ -93,15 +92,13 @@ def transported_draws(approximation: Approximation, transport: Transport, z: Arr
     return theta
 
 
-def estimate_from_chains(
-    approximation: Approximation, transport: Transport, z: Array, *, correct: bool
-) -> Estimate:
+def estimate_from_chains(transport: Transport, z: Array, *, correct: bool) -> Estimate:
     """The moments of draws of z, shaped (chain, draw, coordinate), in the target's units."""
     z = z.reshape(-1, z.shape[-1])
     width = bin_width(len(z))
 
     def sums_from(low: int) -> Sums:
-        batch = push_batch(transport.mapping, tails_at(transport, z[low : low + BATCH]))
+        batch = push_batch(transport, tails_at(transport, z[low : low + BATCH]))
         unweighted = batch._replace(log_weights=np.zeros_like(batch.log_weights))
         return sum_batch(transport.mapping, unweighted, width)
 

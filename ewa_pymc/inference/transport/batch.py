@@ -3,7 +3,9 @@
 A draw's log importance weight is log π(θ) − log q(θ), up to a constant, where q is the density
 that the transport gives to independent uniforms:
 
-    log weight = g(r) + Σ_j [−rate_j·|u_j| − log f_j(u_j)],    g(r) = −‖r‖²/2
+    log weight = g(r) + Σ_j [−rate_j·|u_j| − log f_j(u_j)]
+
+where g(r) = −‖r‖²/2 for a quadratic loss; `true_loss` has it for the others.
 """
 
 from typing import NamedTuple
@@ -21,9 +23,9 @@ from ewa_pymc.inference.transport.triangular import (
     RATE_MINUS,
     RATE_PLUS,
     SAVED_ROWS,
-    TriangularMap,
     forward,
 )
+from ewa_pymc.inference.true_loss import TrueLoss
 from ewa_pymc.runtime.jit import kernel
 from ewa_pymc.runtime.types import Array
 
@@ -40,8 +42,10 @@ class Batch(NamedTuple):
     adjoint: Array  # −∇g at the last residual, for `reverse`
 
 
-def _data_term(residual: Array) -> tuple[Array, Array]:
+def _data_term(true_loss: TrueLoss | None, residual: Array) -> tuple[Array, Array]:
     """g(r) and −∇g(r), for each column r."""
+    if true_loss is not None:
+        return true_loss.of_batch(residual)
     return -0.5 * np.einsum("ij,ij->j", residual, residual), residual
 
 
@@ -73,15 +77,16 @@ def _draw_inactive(parameters: Array, first: int, tails: Array, log_weights: Arr
 
 
 @np.errstate(all="ignore")
-def push_batch(mapping: TriangularMap, tails: Array) -> Batch:
+def push_batch(transport: Transport, tails: Array) -> Batch:
     """The draws with these signed `tails`, by (coordinate, draw), which are overwritten by δ."""
+    mapping = transport.mapping
     (steps, _), draws = mapping.x.shape, tails.shape[1]
     log_weights, saved = np.zeros(draws), np.empty((SAVED_ROWS, steps, draws))
     _draw_inactive(mapping.parameters, steps, tails, log_weights)
     residual = -(mapping.inactive.T @ tails[steps:])
     forward(mapping, tails[:steps], residual, saved)
     tails[:steps] = saved[DELTA]
-    value, adjoint = _data_term(residual)
+    value, adjoint = _data_term(transport.true_loss, residual)
     log_weights += value + saved[LOG_RATIO].sum(axis=0)
     log_weights[~np.isfinite(log_weights)] = -np.inf
     return Batch(tails, log_weights, saved, adjoint)

@@ -45,7 +45,7 @@ def _pilot(transport: Transport) -> tuple[float, Transport]:
     A vanished weight costs one draw, however small it is.
     """
     tails = random_tails(np.random.default_rng(0), np.empty((len(transport.scale), _PILOT_DRAWS)))
-    _, log_weights, saved, _ = push_batch(transport.mapping, tails)
+    _, log_weights, saved, _ = push_batch(transport, tails)
     middle = np.sort(log_weights)[_PILOT_DRAWS // 2]
     weight_variance = float(np.maximum(log_weights - middle, -2).var())
     truncated = np.flatnonzero(transport.mapping.kinds == TRUNCATED)
@@ -76,7 +76,8 @@ def _best_order(
 def transport_for_weights(approximation: Approximation) -> Transport:
     """The transport for batches of independent draws."""
     parts = split(approximation, _PRICE_FOR_WEIGHTS)
-    return with_inactive(parts.inactive, *_best_order(approximation, parts)[1:])
+    _, constraints, piloted = _best_order(approximation, parts)
+    return with_inactive(parts.inactive, constraints, piloted._replace(true_loss=parts.true_loss))
 
 
 @serial_blas()
@@ -88,4 +89,5 @@ def transport_for_nuts(approximation: Approximation, *, offset: bool = False) ->
     parts = split(approximation, np.inf if offset else _PRICE_FOR_NUTS)
     steps, constraints, piloted = _best_order(approximation, parts)
     mapping = lay_out(steps, constraints, _BLOCK_FOR_NUTS).mapping
-    return with_inactive(parts.inactive, constraints, piloted._replace(mapping=mapping))
+    transport = piloted._replace(mapping=mapping, true_loss=parts.true_loss)
+    return with_inactive(parts.inactive, constraints, transport)

@@ -28,6 +28,7 @@ from ewa_pymc.inference.transport.triangular import (
     record,
     reverse,
 )
+from ewa_pymc.inference.true_loss import data_term
 from ewa_pymc.runtime.jit import kernel
 from ewa_pymc.runtime.types import Array
 
@@ -109,18 +110,17 @@ def _to_z(index: Array, scale: Array, run: tuple, weight: float, z: Array) -> Ar
 
 
 @kernel
-def _data_term(residual: Array) -> tuple[float, Array]:
-    """g(r) and −∇g(r)."""
-    return -0.5 * np.dot(residual, residual), residual
+def log_density(
+    z: Array, loss: tuple[int, Array, Array], index: Array, scale: Array, *arrays: Array
+) -> tuple[float, Array]:
+    """The posterior's log density in z, up to a constant, and its gradient.
 
-
-@kernel
-def log_density(z: Array, index: Array, scale: Array, *arrays: Array) -> tuple[float, Array]:
-    """The posterior's log density in z, up to a constant, and its gradient."""
+    `loss` is from `true_loss.kernel_arguments`.
+    """
     mapping = TriangularMap(*arrays)
     residual = np.zeros(mapping.inactive.shape[1])
     run = _run(mapping, index, scale, z, residual)
-    value, adjoint = _data_term(residual)
+    value, adjoint = data_term(loss[0], loss[1], loss[2], residual)
     _reverse(mapping, adjoint, run[1])
     return run[4] + value, _to_z(index, scale, run, 1.0, z)
 

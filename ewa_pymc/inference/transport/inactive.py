@@ -12,6 +12,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ewa_pymc.inference.ep.propagation import Approximation
+from ewa_pymc.inference.true_loss import TrueLoss
 from ewa_pymc.runtime.threads import blas_threads_for
 from ewa_pymc.runtime.types import Array
 
@@ -45,6 +46,7 @@ class Split(NamedTuple):
     inactive: Inactive
     rest: Array
     columns: Array  # of the rest
+    true_loss: TrueLoss | None
 
 
 def keeps_sign(approximation: Approximation) -> Array:
@@ -103,14 +105,18 @@ def split(approximation: Approximation, price: float) -> Split:
     inactive = _candidates(approximation)
     count = _count_to_set_apart(approximation, inactive, price)
     inactive = Inactive(*(values[:count] for values in inactive))
-    columns = approximation.problem.columns
+    columns, true_loss = approximation.problem.columns, approximation.true_loss
     rest = np.delete(np.arange(len(columns)), inactive.coefficient)
     if not count or len(rest) >= columns.shape[1]:
-        return Split(inactive, rest, columns[rest])
+        return Split(inactive, rest, columns[rest], true_loss)
 
     # The map's last steps are the loosest when cold. In this order, they need the fewest rows.
     rest = rest[np.argsort(approximation.site_precision[rest], kind="stable")]
     with blas_threads_for(inactive.x.size * len(rest)):
         reflectors, blocks, _ = lapack.dgeqrt(min(len(rest), 32), columns[rest].T, overwrite_a=True)
         rotated = lapack.dgemqrt(reflectors, blocks, inactive.x.T, trans="T", overwrite_c=True)[0]
-    return Split(inactive._replace(x=rotated.T), rest, np.tril(reflectors[: len(rest)].T))
+        if true_loss is not None:
+            to_eta = lapack.dgemqrt(reflectors, blocks, true_loss.to_eta, trans="T")[0]
+            true_loss = true_loss._replace(to_eta=to_eta)
+    triangle = np.tril(reflectors[: len(rest)].T)
+    return Split(inactive._replace(x=rotated.T), rest, triangle, true_loss)

@@ -20,6 +20,7 @@ from ewa_pymc.inference.transport.triangular import (
     TRUNCATED,
     TriangularMap,
 )
+from ewa_pymc.inference.true_loss import TrueLoss
 from ewa_pymc.runtime.types import Array
 
 _STEEP_FROM = 3.0  # at this t the cheap map adds 4·10⁻⁴ to the variance of the log weight
@@ -42,6 +43,7 @@ class Transport(NamedTuple):
     gain: Array  # EP's ∂δ/∂shift, of the steps alone
     sharpness: Array  # of the sign constraints that each coordinate meets
     innovation: Array  # the slope of δ on its own score, of the steps alone
+    true_loss: TrueLoss | None = None  # in the map's rows
 
     def by_coefficient(self, values: Array) -> Array:
         """Per-step `values` in the coefficients' order. A truncated step overwrites its bound."""
