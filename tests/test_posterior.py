@@ -147,7 +147,7 @@ def test_two_near_copies_match_their_tilted_ridge(method):
 def test_inactive_coefficients_get_the_exact_mean_and_an_honest_error(method, seeds):
     """A penalty so steep that two of the three are drawn independently."""
     X, y = regression(20, 3, signals=1, rho=0.3)
-    settings = X, y, 0.9, 0.1
+    settings = X, y, 1.0, 0.1
     mean, sd, positive = by_quadrature(*settings, 1.0)
     fits = [fit(*settings, method, seed) for seed in range(seeds)]
     errors = np.array([(each.coef - mean) / each.mcse for each in fits])

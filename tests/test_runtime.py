@@ -79,12 +79,11 @@ def test_nutpie_keeps_to_the_users_thread_limit(monkeypatch):
 
 
 def test_a_dask_task_keeps_to_one_thread(monkeypatch):
-    worker = pytest.importorskip("distributed.worker")
-    outside = available_cores()
-    with monkeypatch.context() as patch:  # as a worker marks the thread of a task
-        patch.setattr(worker.thread_state, "execution_state", {"worker": object()}, raising=False)
-        assert available_cores() == 1
-    assert available_cores() == outside
+    before = available_cores()
+    distributed = pytest.importorskip("distributed")
+    assert available_cores() == before
+    monkeypatch.setattr(distributed, "get_worker", object)  # outside a task, it raises
+    assert available_cores() == 1
 
 
 def test_a_mapped_item_keeps_to_one_thread():
