@@ -1,0 +1,1 @@
+"""The exponentially weighted aggregate over supports: which columns matter, and how surely."""

@@ -1,0 +1,63 @@
+"""Standardised, distinct columns, and the way back to the caller's.
+
+Copies of a column, up to sign and scale, become one column with the sum of their prior odds. They
+then share its probability and its effect exactly, and cost nothing.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ewa_pymc.runtime.types import Array
+
+_ROUNDING = 1e-9  # a relative difference this small counts as none
+
+
+class Distinct(NamedTuple):
+    """How p columns map to the distinct ones."""
+
+    first: Array  # (distinct,): the first copy of each
+    odds: Array  # (distinct,), with mean 1
+    index: Array  # (p,): each column's distinct one, or −1 if it is left out
+    share: Array  # (p,): its part of that one's odds
+    scale: Array  # (p,): the column is this, signed, times the distinct one
+
+    def probabilities(self, values: Array) -> Array:
+        return self.share * values[self.index]
+
+    def coefficients(self, values: Array) -> Array:
+        return self.probabilities(values) / self.scale
+
+
+def distinct_columns(residuals: Array, norms: Array, odds: Array) -> Distinct:
+    """From (p, n) columns with the fixed ones projected out, and their `norms` before that."""
+    p, n = residuals.shape
+    lengths = np.linalg.norm(residuals, axis=1)
+    usable = np.flatnonzero((lengths > _ROUNDING * norms) & (odds > 0))
+    if not len(usable):
+        raise ValueError(
+            "No column is left to choose from: each is constant, left out, or explained by the "
+            "unpenalised columns."
+        )
+    scale, owner = np.ones(p), np.full(p, -1)
+    scale[usable], owner[usable] = lengths[usable] / np.sqrt(n), usable
+
+    # Copies have the same projection on any direction, so sorting by one brings them together.
+    keys = np.abs(residuals @ np.random.default_rng(0).standard_normal(n))[usable] / lengths[usable]
+    order = np.argsort(keys)
+    edges = np.flatnonzero(np.diff(keys[order], prepend=-np.inf, append=np.inf) > 10 * _ROUNDING)
+    for run in np.flatnonzero(np.diff(edges) > 1):
+        left = np.sort(usable[order[edges[run] : edges[run + 1]]])
+        while len(left) > 1:
+            units = residuals[left] / lengths[left, None]
+            signs = np.where(units @ units[0] < 0, -1, 1)
+            same = np.linalg.norm(units * signs[:, None] - units[0], axis=1) < _ROUNDING
+            owner[left[same]] = left[0]
+            scale[left[same]] *= signs[same]
+            left = left[~same]
+
+    index, share = np.full(p, -1), np.zeros(p)
+    first, index[usable] = np.unique(owner[usable], return_inverse=True)
+    summed = np.bincount(index[usable], odds[usable])
+    share[usable] = odds[usable] / summed[index[usable]]
+    return Distinct(first, summed / summed.mean(), index, share, scale)
