@@ -73,7 +73,7 @@ def test_the_posterior_matches_enumeration(n, p, rho, noise, sigma):
     rng = np.random.default_rng(1)
     fixed, odds = np.stack([np.ones(n), rng.standard_normal(n)]), rng.uniform(0.3, 3, p)
     X, y = X * rng.uniform(0.1, 10, (p, 1)), y + 3 + fixed[1]
-    options = {"sigma": sigma, "prior_odds": odds, "sweeps": 1000}
+    options = {"sigma": sigma, "prior_odds": odds, "sweeps": 2000}
     runs = [aggregate(X, y, fixed, seed=seed, **options) for seed in range(16)]
     assert_matches(runs, enumerated(X, y, fixed, sigma, odds))
 
@@ -92,15 +92,15 @@ def test_weighted_groups_match_enumeration_with_their_covariance():
 
 
 @pytest.mark.parametrize("own_noise", [0.0, 0.3])
-def test_replicates_of_noise_give_no_discoveries(own_noise):
-    groups, with_groups, without = np.repeat(np.arange(25), 4), 0, 0
-    for seed in range(5):
-        X, y = problem(25, 12, {}, seed=seed)
-        X = X[:, groups]
-        y = y[groups] + own_noise * np.random.default_rng(seed).standard_normal(100)
-        with_groups += len(discovered_sets(aggregate(X, y, groups=groups), 0.1))
-        without += len(discovered_sets(aggregate(X, y), 0.1))
-    assert with_groups <= 1 < without
+def test_replicates_count_as_much_as_their_means(own_noise):
+    X, y = problem(60, 12, {4: 2.0})
+    groups = np.repeat(np.arange(60), 5)
+    y = y[groups] + own_noise * np.random.default_rng(1).standard_normal(300)
+    means = aggregate(X, y.reshape(60, 5).mean(1), sweeps=1000)
+    replicated = aggregate(X[:, groups], y, groups=groups, sweeps=1000)
+    expected, found = (discovered_sets(each, 0.01)[0] for each in (means, replicated))
+    assert found.columns.tolist() == [4]
+    assert found.effects.std() == pytest.approx(expected.effects.std(), rel=0.1)
 
 
 def test_the_groups_variance_is_recovered():
@@ -128,10 +128,14 @@ def test_copies_share_their_probability_and_form_one_set():
 
 def test_a_sure_effect_has_the_least_squares_interval():
     X, y = problem(400, 10, {2: 3.0})
+    y += 0.2 * X.sum(0)
     X[2] *= 5
     found = aggregate(X, y + 4, sweeps=1000)
-    (slope, intercept), covariance = np.polyfit(X[2], y + 4, 1, cov=True)
-    effects, error = discovered_sets(found, 0.01)[0].effects, np.sqrt(covariance[0, 0])
+    design = np.column_stack([X.T, np.ones(400)])
+    solution, squares = np.linalg.lstsq(design, y + 4)[:2]
+    slope, intercept = solution[[2, -1]]
+    error = np.sqrt(np.linalg.inv(design.T @ design)[2, 2] * squares[0] / (400 - 11))
+    effects = discovered_sets(found, 0.01)[0].effects
     assert effects.mean() == pytest.approx(slope, abs=0.2 * error)
     assert effects.std() == pytest.approx(error, rel=0.1)
     assert found.fixed_coef[0] == pytest.approx(intercept, abs=0.01)
@@ -146,7 +150,8 @@ def test_many_signals_hit_no_cap():
 
 @pytest.mark.parametrize("seed", range(5))
 def test_sets_are_disjoint_correlated_and_within_the_error_rate(seed):
-    X, y = problem(100, 120, {10: 1.0, 50: -1.0, 90: 0.7}, 0.97, seed=seed)
+    X, y = problem(100, 120, {10: 2.0, 50: -2.0, 90: 1.0}, 0.8, seed=seed)
+    X[11:14] = X[10] + 0.02 * np.random.default_rng(seed + 1).standard_normal((3, 100))
     found = aggregate(X, y)
     sets, held = discovered_sets(found, 0.1), found.draws.toarray() != 0
     columns = np.hstack([one.columns for one in sets])
@@ -190,7 +195,16 @@ def test_a_seed_gives_the_same_result_on_any_number_of_cores(monkeypatch):
 def test_a_response_without_noise_or_with_one_column():
     X, y = problem(30, 50, {3: 1.0, 7: -2.0}, noise=0)
     assert sorted(one.lead for one in discovered_sets(aggregate(X, y), 0.1)) == [3, 7]
-    assert aggregate(X[7:8], y, np.empty((0, 30))).inclusion[0] > 0.99
+    alone = X[7:8], y, np.ones((1, 30))
+    runs = [aggregate(*alone, seed=seed, sweeps=2000) for seed in range(16)]
+    assert_matches(runs, enumerated(*alone, None, np.ones(1)))
+
+
+def test_no_intercept_is_needed():
+    X, y = problem(50, 20, {3: 2.0})
+    found = aggregate(X, y, np.empty((0, 50)), sigma=1.0)
+    assert found.inclusion[3] > 0.99
+    assert found.fixed_coef.shape == (0,)
 
 
 def test_bad_problems_name_their_cause():

@@ -1,5 +1,6 @@
 """One Markov chain over supports: its state, its cache of Gram rows, and blocks of its draws."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from ewa_pymc.runtime.types import Array
 _CACHED_NUMBERS = 2**21  # a chain's Gram rows take 16 MB, or the least number of rows
 _LEAST_ROWS = 32
 _SPARE_SLOTS = 6
+_FILLING_SWEEPS, _FILLED = 25, 300  # these bound the cost of a start, not the support
 
 
 class State(NamedTuple):
@@ -27,10 +29,28 @@ class Block(NamedTuple):
 
     draws: sparse.csr_array  # (sweeps, p): β, without the background
     sigma: Array  # (sweeps,)
+    level: Array  # (sweeps,): γ's position
+    log_likelihood: Array  # (sweeps,): log p(y, g, γ | S)
     inclusion: Array  # (p,)
     coef: Array  # (p,)
     dual: Array  # (m,): γW(ỹ − Zβ), so that E[u] = diag(o/p)·Zᵀ·dual
-    residual: Array  # (m,): ỹ − Z(β + u)
+    residual: Array  # (m,): ỹ − Z(β + u), inflated to the size of held-out residuals
+
+    @property
+    def held(self) -> sparse.csr_array:
+        """The draws of the support, as ones."""
+        draws = self.draws
+        return sparse.csr_array((np.ones(draws.nnz), draws.indices, draws.indptr), draws.shape)
+
+
+def merge(blocks: Sequence[Block]) -> Block:
+    draws, sigmas, levels, log_likelihoods, *means = zip(*blocks, strict=True)
+    lengths = [len(sigma) for sigma in sigmas]
+    return Block(
+        sparse.vstack(draws, format="csr"),
+        *map(np.hstack, (sigmas, levels, log_likelihoods)),
+        *(np.average(mean, axis=0, weights=lengths) for mean in means),
+    )
 
 
 class Chain:
@@ -38,23 +58,35 @@ class Chain:
 
     def __init__(self, model: Model, start: State, rng: np.random.Generator) -> None:
         self._model, self._rng, p = model, rng, len(model.odds)
-        self._slots = np.array(start.support, np.int64)
-        slab = min(start.slab, len(model.slabs) - 1)
-        self._state = np.array([len(start.support), slab, start.level], np.int64)
         rows = min(max(_CACHED_NUMBERS // p, _LEAST_ROWS), len(BACKGROUNDS) * p)
         places, owners = np.zeros(len(BACKGROUNDS) * p, np.int32), np.append(np.full(rows, -1), 0)
         self._cache = np.empty((rows, p + 1)), places, owners
-        self.fit_slots()
+        self.move_to(start)
 
     @property
     def state(self) -> State:
         size, slab, level = self._state.tolist()
         return State(self._slots[:size].copy(), slab, level)
 
-    def fit_slots(self) -> None:
-        """Leave over half of the slots empty."""
-        support = self.state.support
-        self._slots = np.append(support, np.zeros(len(support) + _SPARE_SLOTS, np.int64))
+    def move_to(self, state: State) -> None:
+        """Go on from `state`, with over half of the slots empty."""
+        size, slab = len(state.support), min(state.slab, len(self._model.slabs) - 1)
+        self._state = np.array([size, slab, state.level], np.int64)
+        self._slots = np.append(state.support, np.zeros(size + _SPARE_SLOTS)).astype(np.int64)
+
+    def fill_without_background(self) -> None:
+        """Let the support grow at γ = 0.
+
+        Many signals of like size look like a background until most of them are in the support, so
+        a chain that is free to take a background may never find them.
+        """
+        model = self._model
+        self._model = model._replace(log_prior=np.where(BACKGROUNDS > 0, -np.inf, 0))
+        self.move_to(self.state._replace(level=0))
+        for _ in range(_FILLING_SWEEPS):
+            if self._state[0] <= _FILLED:
+                self.advance(1)
+        self._model = model
 
     def advance(self, sweeps: int) -> Block:
         p, scalars = len(self._model.odds), np.empty((sweeps, 4))
@@ -62,7 +94,7 @@ class Chain:
         columns, values, done = [], [], 0
         while done < sweeps:
             if 2 * self._state[0] > len(self._slots):
-                self.fit_slots()
+                self.move_to(self.state)
             members = np.full((sweeps - done, len(self._slots)), -1)
             effects = np.empty(members.shape)
             outputs = members, effects, scalars[done:], inclusion, coef, residuals
@@ -75,8 +107,10 @@ class Chain:
         return Block(
             sparse.csr_array((np.hstack(values), np.hstack(columns), starts), shape=(sweeps, p)),
             scalars[:, 0],
+            scalars[:, 2].astype(int),
+            scalars[:, 3],
             inclusion / sweeps,
             coef / sweeps,
             BACKGROUNDS @ residuals / sweeps,
-            residuals.sum(0) / sweeps,
+            self._model.inflation @ residuals / sweeps,
         )

@@ -22,6 +22,10 @@ class Distinct(NamedTuple):
     share: Array  # (p,): its part of that one's odds
     scale: Array  # (p,): the column is this, signed, times the distinct one
 
+    @property
+    def copies(self) -> Array:
+        return np.bincount(self.index[self.index >= 0])
+
     def probabilities(self, values: Array) -> Array:
         return self.share * values[self.index]
 

@@ -11,6 +11,8 @@ A's condition number, which reaches 10⁸ on spectra.
 
 import math
 
+import numpy as np
+
 from ewa_pymc.runtime.jit import kernel, summing_kernel
 from ewa_pymc.runtime.types import Array
 
@@ -35,7 +37,7 @@ def set_multiple(target: Array, factor: float, source: Array) -> None:
         target[j] = factor * source[j]
 
 
-@summing_kernel
+@kernel
 def gram_row(
     rotated: Array, weights: Array, column: int, rows: Array, places: Array, owners: Array, key: int
 ) -> Array:
@@ -46,11 +48,10 @@ def gram_row(
     if owners[places[key]] != key:
         place = owners[-1]
         places[key], owners[place], owners[-1] = place, key, (place + 1) % len(rows)
-        for j in range(len(rotated)):
-            total = 0.0
-            for i in range(len(weights)):
-                total += rotated[j, i] * weights[i] * rotated[column, i]
-            rows[place, j] = total
+        weighted = np.empty(len(weights))
+        for i in range(len(weights)):
+            weighted[i] = weights[i] * rotated[column, i]
+        np.dot(rotated, weighted, rows[place])
     return rows[places[key]]
 
 

@@ -98,6 +98,7 @@ def run_sweeps(
     all_squares: Array,
     all_products: Array,
     log_prior: Array,
+    inflation: Array,
     slabs: Array,
     odds: Array,
     dof: int,
@@ -117,9 +118,9 @@ def run_sweeps(
     """Sweep until `members` is full or over half of the slots are, and return the sweeps done.
 
     `support` has L slots, with the filled ones first; `state` is |S| and the positions of g and γ.
-    Each sweep writes a row of `members`, `effects` (a draw of β_S) and `scalars` (σ and the
-    state). It adds the slots' probabilities to `inclusion`, E[β] to `coef`, and
-    W(ỹ − Z·E[β]) to γ's row of `residuals`.
+    Each sweep writes a row of `members`, `effects` (a draw of β_S) and `scalars` (σ, |S|, γ's
+    position, log p(y, g, γ | S)). It adds the slots' probabilities to `inclusion`, E[β] to `coef`,
+    and W(ỹ − Z·E[β]) to γ's row of `residuals`.
     """
     p, slots = len(odds), len(support)
     k, slab, level = state[0], state[1], state[2]
@@ -183,11 +184,20 @@ def run_sweeps(
             add_multiple(residual, -mean[i], rotated[support[i]])
         for i in range(len(residual)):
             residuals[level, i] += weights[i] * residual[i]
-        scalars[done, 0], scalars[done, 1] = sigma, k
-        scalars[done, 2], scalars[done, 3] = slab, level
+        scalars[done, 0], scalars[done, 1], scalars[done, 2] = sigma, k, level
 
-        slab, level = draw_variances(
-            rotated, shrinkage, all_squares, log_prior, slabs, dof, support[:k], slab, level, rng
+        slab, level, scalars[done, 3] = draw_variances(
+            rotated,
+            shrinkage,
+            all_squares,
+            log_prior,
+            inflation,
+            slabs,
+            dof,
+            support[:k],
+            slab,
+            level,
+            rng,
         )
         done += 1
     state[0], state[1], state[2] = k, slab, level

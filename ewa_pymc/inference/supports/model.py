@@ -35,6 +35,7 @@ class Model(NamedTuple):
     squares: Array  # (γ, p + 1): z_jᵀWz_j, and last the Q of the empty support
     products: Array  # (γ, p + 1): z_jᵀWỹ
     log_prior: Array  # (γ,): log of γ's prior mass times |W|^½
+    inflation: Array  # (γ,): 1/(mean of W), the variance of a held-out row's residual over σ²
     slabs: Array  # the grid of g, on which its prior is uniform
     odds: Array  # (p,)
     dof: int  # ν
@@ -73,6 +74,7 @@ def build_model(vectors: Array, odds: Array, dof: int, known_sigma: bool) -> Mod
         squares,
         (shrinkage * rotated[-1]) @ rotated.T,
         np.log(BACKGROUND_PRIOR) + np.log(shrinkage).sum(1) / 2,
+        dof / (shrinkage.sum(1) + max(dof - len(values), 0)),
         10 ** np.arange(np.log10(4 / n), np.log10(_LARGEST_SLAB) + 1e-9, 0.25),
         odds,
         _KNOWN_DOF if known_sigma else dof,

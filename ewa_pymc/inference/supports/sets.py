@@ -1,7 +1,9 @@
 """Disjoint sets of columns, as small as the data allow, with a bounded share of false ones.
 
 A set's error is the share of draws that hold none of its columns. Among the candidates, maximise
-Σ (1 − error)/size, subject to a mean error of at most `fdr` (Spector and Janson 2022).
+Σ (1 − error)/size, subject to a mean error of at most `fdr` (Spector and Janson 2022). Errors also
+carry a small price. Without it, the slack of sure sets goes into trimming a set of 22 columns at
+probability 0.9 to 13 at 0.7, which locates its signal little better and misses it thrice as often.
 """
 
 from typing import NamedTuple
@@ -9,9 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from ewa_pymc.inference.supports.aggregate import Aggregate
+from ewa_pymc.inference.supports.aggregate import Aggregate, Standardized
+from ewa_pymc.inference.supports.model import BACKGROUNDS
+from ewa_pymc.runtime.threads import serial_blas
 from ewa_pymc.runtime.types import Array
 
+_PRICE = 0.1  # of a false set, where a true set of one column is worth 1
 _GAP = 0.005  # of the objective: under its Monte Carlo error
 
 
@@ -23,44 +28,64 @@ class DiscoveredSet(NamedTuple):
     least_correlation: float  # absolute, between any two, given the fixed columns
     lead: int  # the likeliest column
     signs: Array  # of each column's correlation with the lead
-    effects: Array  # draws of Σ sign_j·β_j, given that the set holds a signal
+    effects: Array  # draws of Σ sign_j·(β_j + u_j), given that the set holds a signal
 
 
-def _describe(found: Aggregate, distinct: Array, least_correlation: float) -> DiscoveredSet:
-    index, scale = found.distinct.index, found.distinct.scale
-    columns = np.flatnonzero(np.isin(index, distinct))
+def _effect_draws(posterior: Standardized, chosen: Array, contrast: Array) -> Array:
+    """cᵀ(β + u) over the chosen distinct columns. Only the sum is pinned by tall data.
+
+    With v = o/p and h = Z·diag(v)·c, cᵀu given the rest is normal, with mean γhᵀW(ỹ − Zβ) and
+    variance σ²γ(cᵀdiag(v)c − γhᵀWh).
+    """
+    model, whole = posterior.model, posterior.sample.whole
+    weighted = contrast * model.odds[chosen] / len(model.odds)
+    direction = weighted @ model.rotated[chosen]
+    levels, level = np.unique(whole.level, return_inverse=True)
+    duals = BACKGROUNDS[levels, None] * model.shrinkage[levels] * direction
+    slopes = model.rotated @ duals.T
+    mean = slopes[-1, level] - (whole.draws @ slopes[:-1])[np.arange(len(level)), level]
+    variance = np.maximum(BACKGROUNDS[levels] * (weighted @ contrast - duals @ direction), 0)
+    noise = whole.sigma * np.sqrt(variance[level]) * posterior.normals
+    return whole.draws[:, chosen] @ contrast + mean + noise
+
+
+def _describe(found: Aggregate, chosen: Array, least_correlation: float) -> DiscoveredSet:
+    posterior = found.standardized
+    _, _, index, share, scale = posterior.distinct
+    columns, rotated = np.flatnonzero(np.isin(index, chosen)), posterior.model.rotated
     lead = columns[np.argmax(found.inclusion[columns])]
-    alignment = found.rotated[index[columns]] @ found.rotated[index[lead]]
+    alignment = rotated[index[columns]] @ rotated[index[lead]]
     signs = np.where(alignment * scale[columns] * scale[lead] < 0, -1, 1)
-    draws = found.draws[:, columns]
-    hit = np.diff(draws.indptr) > 0
-    effects = (draws @ signs)[hit]
+    contrast = np.bincount(index[columns], signs * share[columns] / scale[columns])[chosen]
+    hit = posterior.sample.whole.held[:, chosen].sum(1) > 0
+    effects = posterior.unit * _effect_draws(posterior, chosen, contrast)[hit]
     return DiscoveredSet(columns, float(hit.mean()), least_correlation, int(lead), signs, effects)
 
 
+@serial_blas()
 def discovered_sets(found: Aggregate, fdr: float) -> list[DiscoveredSet]:
     """The sets, likeliest first. At most a share `fdr` of them is expected to hold no signal."""
     if not 0 < fdr < 1:
         raise ValueError(f"fdr must be between 0 and 1, not {fdr}.")
-    members, probability = found.candidates.members, found.candidate_probability
-    if not (1 - probability <= fdr).any():
+    sample, copies = found.standardized.sample, found.standardized.distinct.copies
+    (members, least), probability = sample.candidates, sample.probabilities
+    excess = 1 - probability - fdr
+    if not (excess <= 0).any():
         return []
-    copies = np.bincount(found.distinct.index[found.distinct.index >= 0])
     overlaps = members.tocsr()
     overlaps = overlaps[np.diff(overlaps.indptr) > 0]
     solution = milp(
-        -probability / (copies @ members),
+        _PRICE * excess - probability / (copies @ members),
         integrality=1,
         bounds=Bounds(0, 1),
         constraints=[
             LinearConstraint(overlaps, ub=1),
-            LinearConstraint(1 - probability - fdr, ub=0),
+            LinearConstraint(excess, ub=0),
         ],
-        options={"mip_rel_gap": _GAP},
+        options={"mip_rel_gap": _GAP, "presolve": False},
     )
     if not solution.success:
         raise RuntimeError(f"The sets could not be chosen: {solution.message}")
-    least = found.candidates.least_correlation
     sets = [
         _describe(found, members[:, [i]].indices, float(least[i]))
         for i in np.flatnonzero(solution.x > 0.5)

@@ -50,14 +50,15 @@ def draw_variances(
     shrinkage: Array,
     squares: Array,
     log_prior: Array,
+    inflation: Array,
     slabs: Array,
     dof: int,
     support: Array,
     slab: int,
     level: int,
     rng: np.random.Generator,
-) -> tuple[int, int]:
-    """New positions of g (`slab`) and γ (`level`) on their grids."""
+) -> tuple[int, int, float]:
+    """New positions of g (`slab`) and γ (`level`) on their grids, and log p(y, g, γ | S)."""
     gram = support_gram(rotated, shrinkage[level], squares[level, -1], support)
     current = log_prior[level] + log_likelihood(gram, slabs[slab], dof)
     for step in range(_STEPS):
@@ -65,14 +66,20 @@ def draw_variances(
         new_slab, new_level, hastings = slab, level, 0.0
         if step == 0:
             new_slab = int(len(slabs) * rng.random())
-        elif step % 4 == 1:  # to or from γ = 0
-            new_level = 0 if level else 1 + int((len(log_prior) - 1) * rng.random())
-            hastings = math.log(len(log_prior) - 1) * (-1 if level else 1)
         elif step % 2 == 0:
             new_slab += shift
-        else:  # both are ratios to σ², so they also move together
-            new_slab, new_level = slab + shift * (step == 3), level + shift
-        if not (0 <= new_slab < len(slabs) and 0 <= new_level < len(log_prior)):
+        elif step == 5:
+            new_level += shift
+        elif rng.random() < 0.5:  # to or from γ = 0
+            new_level = 0 if level else 1 + int((len(log_prior) - 1) * rng.random())
+            hastings = math.log(len(log_prior) - 1) * (-1 if level else 1)
+        elif level:
+            new_level = 1 + int((len(log_prior) - 1) * rng.random())
+        if not 0 <= new_level < len(log_prior):
+            continue
+        if rng.random() < 0.75:  # a background takes over from σ², so g rises to keep gσ²
+            new_slab += round(4 * math.log10(inflation[new_level] / inflation[level]))
+        if not 0 <= new_slab < len(slabs) or (new_slab == slab and new_level == level):
             continue
         new_gram = gram
         if new_level != level:
@@ -80,4 +87,4 @@ def draw_variances(
         proposed = log_prior[new_level] + log_likelihood(new_gram, slabs[new_slab], dof)
         if math.log(rng.random()) < proposed - current + hastings:
             slab, level, gram, current = new_slab, new_level, new_gram, proposed
-    return slab, level
+    return slab, level, current
