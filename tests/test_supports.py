@@ -26,18 +26,22 @@ def aggregate(X, y, fixed=None, **options):
     return aggregate_supports(X, y, fixed, **{"seed": 0} | options)
 
 
-def enumerated(X, y, fixed, sigma, odds, noise=None):
+def enumerated(X, y, fixed, sigma, odds, noise=None, scale=None):
     """Inclusion, E[β] and E[β + u], from the dense covariance of y under every (S, g, γ)."""
     (p, n), contrasts = X.shape, null_space(fixed)
     X, y, odds = X @ contrasts, y @ contrasts, odds / odds.mean()
     noise = np.eye(len(y)) if noise is None else contrasts.T @ noise @ contrasts
-    scale = np.linalg.norm(X, axis=1) / np.sqrt(n)
+    scale = np.linalg.norm(X, axis=1) / np.sqrt(n) if scale is None else scale
     X = X / scale[:, None]
     levels = np.append(0, np.logspace(-1.5, 5, 27))
     slabs = 4 / n * 10 ** (np.arange(40) / 4)
     g, gamma = (a.ravel() for a in np.meshgrid(slabs[slabs <= 1.0001e5], levels))
     background = gamma[:, None] * odds / p
     base = noise + np.einsum("hj,ja,jb->hab", background, X, X)
+    loaded = X * np.sqrt(background)[:, :, None]
+    resolved = np.einsum("hja,hab,hjb->h", loaded, np.linalg.inv(base), loaded) / p
+    kept = resolved <= 1 - np.exp(-p / 20) / 2
+    g, gamma, background, base = g[kept], gamma[kept], background[kept], base[kept]
     masses, means = [], []
     for support in map(np.array, itertools.product([0, 1], repeat=p)):
         covariance = base + g[:, None, None] * ((X.T * support) @ X)
@@ -76,6 +80,13 @@ def test_the_posterior_matches_enumeration(n, p, rho, noise, sigma):
     options = {"sigma": sigma, "prior_odds": odds, "sweeps": 2000}
     runs = [aggregate(X, y, fixed, seed=seed, **options) for seed in range(16)]
     assert_matches(runs, enumerated(X, y, fixed, sigma, odds))
+
+
+def test_given_scales_set_the_prior():
+    X, y = problem(16, 5, {1: 1.0, 3: 0.7}, 0.5)
+    scales = np.array([0.1, 1, 3, 10, 0.5])
+    runs = [aggregate(X, y, scales=scales, seed=seed, sweeps=2000) for seed in range(16)]
+    assert_matches(runs, enumerated(X, y, np.ones((1, 16)), None, np.ones(5), scale=scales))
 
 
 def test_weighted_groups_match_enumeration_with_their_covariance():
@@ -141,6 +152,12 @@ def test_a_sure_effect_has_the_least_squares_interval():
     assert found.fixed_coef[0] == pytest.approx(intercept, abs=0.01)
 
 
+@pytest.mark.parametrize(("p", "signals"), [(1, 1), (5, 3), (5, 5), (20, 15), (40, 40)])
+def test_the_background_does_not_absorb_clear_signals_among_few_columns(p, signals):
+    found = aggregate(*problem(200, p, dict.fromkeys(range(signals), 1.0)))
+    assert found.inclusion[:signals].min() > 0.95
+
+
 def test_many_signals_hit_no_cap():
     X, y = problem(300, 150, dict.fromkeys(range(60), 1.0), noise=0.5)
     found = aggregate(X, y)
@@ -195,7 +212,7 @@ def test_a_seed_gives_the_same_result_on_any_number_of_cores(monkeypatch):
 def test_a_response_without_noise_or_with_one_column():
     X, y = problem(30, 50, {3: 1.0, 7: -2.0}, noise=0)
     assert sorted(one.lead for one in discovered_sets(aggregate(X, y), 0.1)) == [3, 7]
-    alone = X[7:8], y, np.ones((1, 30))
+    alone = X[8:9], y, np.ones((1, 30))
     runs = [aggregate(*alone, seed=seed, sweeps=2000) for seed in range(16)]
     assert_matches(runs, enumerated(*alone, None, np.ones(1)))
 
@@ -213,6 +230,8 @@ def test_bad_problems_name_their_cause():
         aggregate(X, np.full(10, 0.1))
     with pytest.raises(ValueError, match="No column is left"):
         aggregate(X, y, prior_odds=np.zeros(3))
+    with pytest.raises(ValueError, match="must be finite"):
+        aggregate(X, np.full(10, np.nan))
     with pytest.raises(ValueError, match="too few"):
         aggregate(X, y, np.eye(10)[:9])
     with pytest.raises(ValueError, match="fdr must be"):

@@ -53,7 +53,7 @@ class Aggregate(NamedTuple):
 
 
 def _starts(distinct: Distinct, earlier: Aggregate) -> list[State]:
-    supports = (np.unique(distinct.index[state.support]) for state in earlier.states)
+    supports = (np.unique(distinct.position[state.support]) for state in earlier.states)
     return [
         state._replace(support=support[support >= 0])
         for state, support in zip(earlier.states, supports, strict=True)
@@ -68,6 +68,7 @@ def aggregate_supports(
     *,
     sigma: float | None = None,
     prior_odds: Array | None = None,
+    scales: Array | None = None,
     groups: Array | None = None,
     root_weights: Array | None = None,
     seed: int | np.random.Generator | None = None,
@@ -90,6 +91,9 @@ def aggregate_supports(
     prior_odds : (p,) array, optional
         Relative odds of inclusion, and variances in the background: 1/penalty factor. 0 leaves a
         column out.
+    scales : (p,) array, optional
+        The positive units in which the columns' effects have a common prior. By default, their
+        root mean squares given `fixed`. Giving them keeps the prior fixed while weights change.
     groups : (n,) array, optional
         Labels of the rows that share noise.
     root_weights : (n,) array, optional
@@ -105,6 +109,8 @@ def aggregate_supports(
     p, n = columns.shape
     if sweeps < 8:
         raise ValueError(f"sweeps must be at least 8, not {sweeps}.")
+    if not all(np.isfinite(values).all() for values in (columns, response, fixed)):
+        raise ValueError("The columns and the response must be finite.")
     odds = np.ones(p) if prior_odds is None else np.asarray(prior_odds, float)
     if not (np.isfinite(odds) & (odds >= 0)).all():
         raise ValueError("prior_odds must be finite and not negative.")
@@ -121,7 +127,7 @@ def aggregate_supports(
         raise ValueError("y is constant, or the unpenalised columns explain all of it.")
 
     residuals = project_out(basis, columns)
-    distinct = distinct_columns(residuals, np.linalg.norm(columns, axis=1), odds)
+    distinct = distinct_columns(residuals, np.linalg.norm(columns, axis=1), odds, scales)
     unit = float(np.sqrt(y @ y / n)) if sigma is None else sigma
     vectors = np.vstack([residuals[distinct.first], y])
     vectors /= np.append(distinct.scale[distinct.first], unit)[:, None]
@@ -150,13 +156,13 @@ def aggregate_supports(
     with progress_bar("Sampling supports", 1, progressbar) as show:
         chains = warm_chains(model, states, sweeps // 4, rng)
         sample = sample_until_agreed(model, chains, distinct.copies, n, sweeps, most_sweeps, show)
-    whole, kept = sample.whole, np.flatnonzero(distinct.index >= 0)
+    whole, kept = sample.whole, np.flatnonzero(distinct.position >= 0)
     background = model.odds / len(model.odds) * (model.rotated[:-1] @ whole.dual)
     coef = unit * distinct.coefficients(whole.coef + background)
     rest = np.vstack([fixed, response - coef @ columns])
     rest = rest if shared is None else shared.whiten(rest, ratio)
     split = unit * distinct.share[kept] / distinct.scale[kept]
-    to_columns = sparse.csr_array((split, (distinct.index[kept], kept)), (len(model.odds), p))
+    to_columns = sparse.csr_array((split, (distinct.position[kept], kept)), (len(model.odds), p))
     return Aggregate(
         distinct.probabilities(whole.inclusion),
         coef,

@@ -10,8 +10,8 @@ from ewa_pymc.inference.supports.gibbs import run_sweeps
 from ewa_pymc.inference.supports.model import BACKGROUNDS, Model
 from ewa_pymc.runtime.types import Array
 
-_CACHED_NUMBERS = 2**21  # a chain's Gram rows take 16 MB, or the least number of rows
-_LEAST_ROWS = 32
+_CACHED_NUMBERS = 2**23  # 64 MB of Gram rows a chain, within these bounds on their number
+_LEAST_ROWS, _MOST_ROWS = 64, 2048
 _SPARE_SLOTS = 6
 _FILLING_SWEEPS, _FILLED = 25, 300  # these bound the cost of a start, not the support
 
@@ -58,7 +58,7 @@ class Chain:
 
     def __init__(self, model: Model, start: State, rng: np.random.Generator) -> None:
         self._model, self._rng, p = model, rng, len(model.odds)
-        rows = min(max(_CACHED_NUMBERS // p, _LEAST_ROWS), len(BACKGROUNDS) * p)
+        rows = min(max(_CACHED_NUMBERS // p, _LEAST_ROWS), _MOST_ROWS, len(BACKGROUNDS) * p)
         places, owners = np.zeros(len(BACKGROUNDS) * p, np.int32), np.append(np.full(rows, -1), 0)
         self._cache = np.empty((rows, p + 1)), places, owners
         self.move_to(start)
@@ -71,7 +71,8 @@ class Chain:
     def move_to(self, state: State) -> None:
         """Go on from `state`, with over half of the slots empty."""
         size, slab = len(state.support), min(state.slab, len(self._model.slabs) - 1)
-        self._state = np.array([size, slab, state.level], np.int64)
+        level = min(state.level, np.isfinite(self._model.log_prior).sum() - 1)
+        self._state = np.array([size, slab, level], np.int64)
         self._slots = np.append(state.support, np.zeros(size + _SPARE_SLOTS)).astype(np.int64)
 
     def fill_without_background(self) -> None:

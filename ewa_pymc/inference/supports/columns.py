@@ -18,22 +18,22 @@ class Distinct(NamedTuple):
 
     first: Array  # (distinct,): the first copy of each
     odds: Array  # (distinct,), with mean 1
-    index: Array  # (p,): each column's distinct one, or −1 if it is left out
+    position: Array  # (p,): each column's distinct one, or −1 if it is left out
     share: Array  # (p,): its part of that one's odds
     scale: Array  # (p,): the column is this, signed, times the distinct one
 
     @property
     def copies(self) -> Array:
-        return np.bincount(self.index[self.index >= 0])
+        return np.bincount(self.position[self.position >= 0])
 
     def probabilities(self, values: Array) -> Array:
-        return self.share * values[self.index]
+        return self.share * values[self.position]
 
     def coefficients(self, values: Array) -> Array:
         return self.probabilities(values) / self.scale
 
 
-def distinct_columns(residuals: Array, norms: Array, odds: Array) -> Distinct:
+def distinct_columns(residuals: Array, norms: Array, odds: Array, scales: Array | None) -> Distinct:
     """From (p, n) columns with the fixed ones projected out, and their `norms` before that."""
     p, n = residuals.shape
     lengths = np.linalg.norm(residuals, axis=1)
@@ -60,8 +60,12 @@ def distinct_columns(residuals: Array, norms: Array, odds: Array) -> Distinct:
             scale[left[same]] *= signs[same]
             left = left[~same]
 
-    index, share = np.full(p, -1), np.zeros(p)
-    first, index[usable] = np.unique(owner[usable], return_inverse=True)
-    summed = np.bincount(index[usable], odds[usable])
-    share[usable] = odds[usable] / summed[index[usable]]
-    return Distinct(first, summed / summed.mean(), index, share, scale)
+    if scales is not None:
+        firsts = owner[usable]
+        scale[usable] *= scales[firsts] / scale[firsts]
+
+    position, share = np.full(p, -1), np.zeros(p)
+    first, position[usable] = np.unique(owner[usable], return_inverse=True)
+    summed = np.bincount(position[usable], odds[usable])
+    share[usable] = odds[usable] / summed[position[usable]]
+    return Distinct(first, summed / summed.mean(), position, share, scale)

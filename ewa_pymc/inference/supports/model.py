@@ -20,8 +20,8 @@ from scipy.linalg import eigh, orth
 from ewa_pymc.runtime.threads import blas_threads_for
 from ewa_pymc.runtime.types import Array
 
-BACKGROUNDS = np.append(0, 10 ** np.arange(-1.5, 5.1, 0.25))  # γ; 0 has half of the prior
-BACKGROUND_PRIOR = np.append(0.5, np.full(len(BACKGROUNDS) - 1, 0.5 / (len(BACKGROUNDS) - 1)))
+BACKGROUNDS = np.append(0, 10 ** np.arange(-1.5, 5.1, 0.25))  # γ
+_FEW_COLUMNS = 20
 _LARGEST_SLAB = 1e5
 # A known σ is a prior on σ² that is worth this many rows, so one formula serves both cases.
 _KNOWN_DOF = 2**28
@@ -51,6 +51,19 @@ def project_out(basis: Array, vectors: Array) -> Array:
     return vectors - (vectors @ basis.T) @ basis
 
 
+def _log_background_prior(shrinkage: Array, p: int) -> Array:
+    """γ = 0 weighs as much as the rest of the grid, from which large γ are cut if p is small.
+
+    A few columns cannot show that large effects are the rule: a free background would absorb three
+    clear signals among five columns. So the share of u's prior variance that the data resolve,
+    Σ(1 − W)/p, is at most 1 − ½·exp(−p/20). For orthogonal columns, an effect's sd in the
+    background is then at most 1.3 standard errors at p = 5, 4.8 at p = 50 and 17 at p = 100.
+    """
+    allowed = (1 - shrinkage).sum(1) / p <= 1 - np.exp(-p / _FEW_COLUMNS) / 2
+    mass = np.where(BACKGROUNDS > 0, 1, len(BACKGROUNDS) - 1)
+    return np.where(allowed, np.log(mass / mass[allowed].sum()), -np.inf)
+
+
 def build_model(vectors: Array, odds: Array, dof: int, known_sigma: bool) -> Model:
     """The model of standardised columns and, as the last row of `vectors`, y. A known σ is 1."""
     p, n = len(odds), vectors.shape[1]
@@ -73,7 +86,7 @@ def build_model(vectors: Array, odds: Array, dof: int, known_sigma: bool) -> Mod
         shrinkage,
         squares,
         (shrinkage * rotated[-1]) @ rotated.T,
-        np.log(BACKGROUND_PRIOR) + np.log(shrinkage).sum(1) / 2,
+        _log_background_prior(shrinkage, p) + np.log(shrinkage).sum(1) / 2,
         dof / (shrinkage.sum(1) + max(dof - len(values), 0)),
         10 ** np.arange(np.log10(4 / n), np.log10(_LARGEST_SLAB) + 1e-9, 0.25),
         odds,

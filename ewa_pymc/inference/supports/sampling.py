@@ -93,7 +93,8 @@ def sample_until_agreed(
     show: Callable[[float], None],
 ) -> Sample:
     """A chain that is caught in a mode of negligible mass restarts from the best one's state."""
-    half, early, history = sweeps // 2, None, ()
+    half, early = sweeps // 2, None
+    history: tuple[str, ...] = ()
     while True:
         early = early or _advance(chains, half, lambda done: show(done / 2))
         late = _advance(chains, half, lambda done: show((1 + done) / 2))
@@ -104,7 +105,7 @@ def sample_until_agreed(
         masses = np.array([_log_mass(model, block) for block in late])
         caught = np.flatnonzero(masses < masses.max() - _NEGLIGIBLE)
         for i in caught:
-            chains[i].move_to(chains[masses.argmax()].state)
+            chains[i].move_to(chains[int(masses.argmax())].state)
         if len(caught):
             history += (f"{len(caught)} of the chains were moved from far less likely supports.",)
         early, half = None if len(caught) else [merge(pair) for pair in pairs], 2 * half

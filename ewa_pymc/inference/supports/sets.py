@@ -51,12 +51,12 @@ def _effect_draws(posterior: Standardized, chosen: Array, contrast: Array) -> Ar
 
 def _describe(found: Aggregate, chosen: Array, least_correlation: float) -> DiscoveredSet:
     posterior = found.standardized
-    _, _, index, share, scale = posterior.distinct
-    columns, rotated = np.flatnonzero(np.isin(index, chosen)), posterior.model.rotated
+    _, _, position, share, scale = posterior.distinct
+    columns, rotated = np.flatnonzero(np.isin(position, chosen)), posterior.model.rotated
     lead = columns[np.argmax(found.inclusion[columns])]
-    alignment = rotated[index[columns]] @ rotated[index[lead]]
+    alignment = rotated[position[columns]] @ rotated[position[lead]]
     signs = np.where(alignment * scale[columns] * scale[lead] < 0, -1, 1)
-    contrast = np.bincount(index[columns], signs * share[columns] / scale[columns])[chosen]
+    contrast = np.bincount(position[columns], signs * share[columns] / scale[columns])[chosen]
     hit = posterior.sample.whole.held[:, chosen].sum(1) > 0
     effects = posterior.unit * _effect_draws(posterior, chosen, contrast)[hit]
     return DiscoveredSet(columns, float(hit.mean()), least_correlation, int(lead), signs, effects)
