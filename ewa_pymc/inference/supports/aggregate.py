@@ -73,7 +73,7 @@ def aggregate_supports(
     root_weights: Array | None = None,
     seed: int | np.random.Generator | None = None,
     sweeps: int = 200,
-    most_sweeps: int = 25_600,
+    most_sweeps: int = 12_800,
     start: Aggregate | None = None,
     progressbar: bool = False,
 ) -> Aggregate:

@@ -103,7 +103,7 @@ def sample_until_agreed(
         if sample.diagnostics.ok or 4 * half > most_sweeps:
             return sample._replace(diagnostics=replace(sample.diagnostics, history=history))
         masses = np.array([_log_mass(model, block) for block in late])
-        caught = np.flatnonzero(masses < masses.max() - _NEGLIGIBLE)
+        caught = np.flatnonzero(masses < masses.max() - _NEGLIGIBLE).tolist()
         for i in caught:
             chains[i].move_to(chains[int(masses.argmax())].state)
         if len(caught):
