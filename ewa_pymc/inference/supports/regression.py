@@ -1,0 +1,28 @@
+"""The aggregate over supports for any loss, through one weighted least-squares problem."""
+
+from typing import Any
+
+import numpy as np
+
+from ewa_pymc.inference.supports.aggregate import Aggregate, aggregate_supports
+from ewa_pymc.losses.least_squares import RowSites
+from ewa_pymc.losses.regression import Regression
+
+
+def supports_of(regression: Regression, sites: RowSites, **options: Any) -> Aggregate:
+    """Over the penalised columns, on these sites. The options are those of `aggregate_supports`.
+
+    Its `fixed_coef` are those of the unpenalised columns and, if the design is centred, last the
+    intercept. A penalty factor of f divides a column's prior odds by f.
+    """
+    design, roots = regression.design, np.sqrt(sites.precision)
+    free, constant = design.factors == 0, np.ones((int(design.centred), regression.n))
+    return aggregate_supports(
+        design.columns[~free] * roots,
+        sites.centre * roots,
+        np.vstack([design.columns[free], constant]) * roots,
+        prior_odds=1 / design.factors[~free],
+        groups=regression.units if regression.unit_count < regression.n else None,
+        root_weights=roots,
+        **options,
+    )
