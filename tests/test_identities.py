@@ -7,16 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.datasets import load_diabetes
-from sklearn.linear_model import Lasso
-from sklearn.model_selection import LeaveOneOut, cross_val_predict
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 from truth import log_posterior, orthonormal, orthonormal_moments, regression
 
 import ewa_pymc as ewa
-from ewa_pymc.data.dataset import read_data
-from ewa_pymc.problem.standardized import standardized
-from ewa_pymc.selection.cell import HIGH_LEVERAGE, solve_cell
 
 LAM, SIGMA = 0.25, 1.0
 EP_ERROR = 0.01  # relative; on two columns EP's moments are good to a few parts in a thousand
@@ -24,10 +17,6 @@ EP_ERROR = 0.01  # relative; on two columns EP's moments are good to a few parts
 
 def fit(X, y, lam=LAM, temperature=1.0, **settings):
     return ewa.fit(X, y, lam, temperature, SIGMA, "ep", standardize=False, **settings)
-
-
-def cell_at(X, y, lam, temperature):
-    return solve_cell(standardized(read_data(X, y), standardize=False), lam, temperature, SIGMA)
 
 
 class Exact(NamedTuple):
@@ -110,12 +99,10 @@ def test_sensitivity_to_y_is_the_covariance(pair):
 def test_sensitivity_matches_finite_differences_on_wide_data(temperature, copies):
     X, y = regression()
     X = np.column_stack([X * np.linspace(0.5, 2, 50), 0.5 * X[:, :1].repeat(copies, axis=1)])
-    problem = standardized(read_data(X, y))
     up, down = (
-        problem.to_user(solve_cell(problem, LAM * np.exp(h), temperature, SIGMA, None, 1e-7).coef)
-        for h in (1e-4, -1e-4)
+        ewa.fit(X, y, LAM * np.exp(h), temperature, SIGMA, "ep").coef for h in (2e-3, -2e-3)
     )
-    slope, found = (up - down) / 2e-4, ewa.fit(X, y, LAM, temperature, SIGMA, "ep").sensitivity
+    slope, found = (up - down) / 4e-3, ewa.fit(X, y, LAM, temperature, SIGMA, "ep").sensitivity
     assert abs(slope).max() > 0.05
     assert found == pytest.approx(slope, abs=EP_ERROR * abs(slope).max())
 
@@ -136,49 +123,17 @@ def test_sure_is_unbiased(temperature):
     X, rng = regression()[0], np.random.default_rng(1)
     signal, gaps = X[:, :3] @ [1.5, -1.0, 0.5], []
     for noise in rng.standard_normal((300, len(X))):
-        cell = cell_at(X, signal + noise, LAM, temperature)
-        loss = np.mean((noise - cell.residuals) ** 2)
-        gaps.append(cell.sure - loss - (np.mean(noise**2) - 1))  # less a term of mean zero
+        result = fit(X, signal + noise, LAM, temperature)
+        loss = np.mean((signal - result.predict(X)) ** 2)
+        gaps.append(result.sure - loss - (np.mean(noise**2) - 1))  # less a term of mean zero
     assert abs(np.mean(gaps)) < 3.5 * np.std(gaps) / np.sqrt(len(gaps)) < 0.07
 
 
-def brute_force_loo(X, y, lam, temperature):
-    others = ~np.eye(len(y), dtype=bool)
-    return y - [fit(X[kept], y[kept], lam, temperature).predict(X[~kept])[0] for kept in others]
-
-
-@pytest.mark.parametrize(("p", "temperature"), [(10, 0), (10, 0.1), (80, 1)])
-def test_leave_one_out_residuals_match_refits(p, temperature):
-    X, y = regression(n=50, p=p)
-    truth, cell = brute_force_loo(X, y, LAM, temperature), cell_at(X, y, LAM, temperature)
-    # The approximation removes at least four fifths of the training residuals' error.
-    assert np.linalg.norm(cell.loo_residuals - truth) < 0.2 * np.linalg.norm(cell.residuals - truth)
-    result = fit(X, y, LAM, temperature)
-    assert result.loo_mse == pytest.approx(np.mean(truth**2), abs=result.loo_se / 4)
-    assert result.loo_se == pytest.approx(np.std(cell.loo_residuals**2, ddof=1) / np.sqrt(50))
-
-
-def test_a_row_of_high_leverage_is_refitted():
-    X, y = regression(n=40, p=6, signals=2)
-    X[0, 4], y[0] = 40, 25
-    cell = cell_at(X, y, LAM, 0)
-    assert np.flatnonzero(cell.leverage > HIGH_LEVERAGE).tolist() == [0]
-    truth = y[0] - Lasso(LAM, tol=1e-12).fit(X[1:], y[1:]).predict(X[:1])[0]
-    assert abs(cell.quick_residuals[0] - truth) > 1
-    assert cell.loo_residuals[0] == pytest.approx(truth)
-
-
-def test_leave_one_out_error_matches_refits_on_rare_markers():
-    logs = []
-    for seed in range(8):
-        rng = np.random.default_rng(seed)
-        X = 1.0 * (rng.random((70, 200)) < 0.04)
-        # Of exact copies scikit-learn keeps the first, so the signals must not come first.
-        y = X[:, ::25] @ rng.normal(0, 5, 8) + rng.standard_normal(70)
-        rival = make_pipeline(StandardScaler(), Lasso(0.15, tol=1e-8, max_iter=100_000))
-        truth = np.mean((y - cross_val_predict(rival, X, y, cv=LeaveOneOut())) ** 2)
-        logs.append(np.log(ewa.fit(X, y, 0.15, 0, 1.0).loo_mse / truth))
-    assert abs(np.mean(logs)) < 0.1
+def test_at_zero_temperature_prob_positive_is_its_limit():
+    X, y = regression()
+    limit, cold = (fit(X, y, LAM, temperature).prob_positive for temperature in (0, 1e-10))
+    assert limit == pytest.approx(cold, abs=1e-4)
+    assert np.count_nonzero((limit > 0.05) & (limit < 0.95)) > 30
 
 
 @pytest.mark.parametrize("temperature", [1e-3, 1])
@@ -193,9 +148,9 @@ def test_an_orthonormal_design_has_independent_coordinates(temperature):
 @given(st.integers(0, 99), st.integers(1, 40), st.floats(-12, 2), st.floats(-2, 1))
 def test_H_lies_within_its_bounds(seed, p, log_temperature, log_lam):
     X, y = regression(n=15, p=p, signals=1, seed=seed)
-    cell = cell_at(X, y, 10**log_lam, 10**log_temperature)
+    result = fit(X, y, 10**log_lam, 10**log_temperature)
     tau = 10**log_temperature / 15
-    assert 0 <= cell.H <= tau * min(p, p - (cell.df - 1) + 1e-3 * p)
+    assert 0 <= result.H <= tau * min(p, p - (result.df - 1) + 1e-3 * p)
 
 
 def test_the_published_diabetes_lasso():

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from ewa_pymc.data.dataset import read_data
 from ewa_pymc.inference.ep import whitening
 from ewa_pymc.inference.ep.gaussian import solve_gaussian
-from ewa_pymc.problem.standardized import standardized
+from ewa_pymc.losses.regression import regression_of
 
 
 @given(
@@ -41,7 +41,7 @@ def test_the_gaussian_matches_a_dense_solve(n, p, loose, shared, seed):
 def test_tall_data_keeps_its_geometry_however_close_two_columns_are(gap):
     X = np.random.default_rng(0).standard_normal((200, 8))
     X[:, 1] = X[:, 0] + gap * X[:, 1]
-    problem = standardized(read_data(X, X[:, 2]))
+    problem = regression_of(read_data(X, X[:, 2])).exact_working
     rotation = problem.rotation
     np.testing.assert_allclose(rotation.T @ rotation, np.eye(8), atol=1e-10)
     np.testing.assert_allclose(rotation @ problem.columns.T, (X - X.mean(0)) / X.std(0), atol=1e-9)

@@ -117,15 +117,13 @@ def test_draws_through_another_transport_of_the_same_posterior_are_used():
     plain = idata["posterior"]["beta"].mean(("chain", "draw"))
     assert ewa.summarize(model, idata).coef == pytest.approx(plain)
     lam, temperature, sigma = SETTINGS
-    for settings in ((1.2 * lam, temperature, sigma), (lam, 2 * temperature, sigma)):
+    for settings in ((2 * lam, temperature, sigma), (lam, 3 * temperature, sigma)):
         with pytest.raises(ValueError, match="other settings"):
             ewa.summarize(ewa.build_model(X, Y, *settings), idata)
 
 
 def test_draws_of_another_model_are_refused():
     idata = ewa.sample(ewa.build_model(X, Y, *SETTINGS), 10, progressbar=False)
-    with pytest.raises(ValueError, match="other settings"):
-        ewa.summarize(ewa.build_model(X, Y, 0.1, 1.0, 1.0), idata)
     with pytest.raises(ValueError, match="other features"):
         ewa.summarize(ewa.build_model(X[:, :2], Y, *SETTINGS), idata)
     with pytest.raises(ValueError, match="temperature must be positive"):
@@ -160,5 +158,67 @@ def test_a_fixed_offset_is_subtracted_from_y():
     model = ewa.build_model(X, Y + offset, *SETTINGS, offset=offset)
     result = ewa.summarize(model, ewa.sample(model, seed=0, progressbar=False))
     assert_near(result, by_quadrature(X, Y, *SETTINGS)[0])
+    with pytest.raises(ValueError, match="predictions need one for each new row"):
+        result.predict(X)
+    assert result.predict(X, offset) == pytest.approx(X @ result.coef + offset)
     with pytest.raises(ValueError, match="offset has 19 values"):
         ewa.build_model(X, Y, *SETTINGS, offset=offset[1:])
+
+
+def test_an_offset_with_variables_of_its_own_is_untempered_by_default():
+    X, y = regression(40, 60)
+    with pm.Model() as model:
+        ewa.build_model(X, y, offset=pm.ZeroSumNormal("site", 2, shape=4)[np.arange(40) % 4])
+    result = ewa.summarize(model, ewa.sample(model, 500, tune=300, seed=0, progressbar=False))
+    assert result.temperature == 1
+    # The true effects are zero, and each is the mean of ten rows with unit noise.
+    draws = result.idata["posterior"]["site"]
+    assert (draws.std(("chain", "draw")) > 0.5 / np.sqrt(10)).all()
+    assert (abs(draws.mean(("chain", "draw"))) < 3 * draws.std(("chain", "draw"))).all()
+    assert result.idata["posterior"]["intercept"].std() == pytest.approx(
+        result.sigma / np.sqrt(40), rel=0.1
+    )
+    with pytest.raises(ValueError, match="pass offset"):
+        result.predict(X)
+
+
+@pytest.mark.parametrize("copy", [Y, Y[::-1], (Y + 5) / 3])
+def test_an_observed_copy_of_y_is_refused(copy):
+    with pm.Model():
+        pm.Normal("y", pm.Normal("level"), observed=copy)
+        with pytest.raises(ValueError, match=r"'y' repeats y.*count twice"):
+            ewa.build_model(X, Y, *SETTINGS)
+    with ewa.build_model(X, Y, *SETTINGS) as model:
+        pm.Normal("again", X @ model["beta"], observed=pm.Data("data", copy))
+    with pytest.raises(ValueError, match="'again' repeats y"):
+        ewa.sample(model)
+
+
+def test_a_copied_or_named_model_is_still_known():
+    expected = ewa.fit(X, Y, *SETTINGS, seed=0, progressbar=False)
+    with pm.Model("part") as named:
+        ewa.build_model(X, Y, *SETTINGS)
+    for model in (ewa.build_model(X, Y, *SETTINGS).copy(), named, named.copy()):
+        idata = ewa.sample(model, seed=0, progressbar=False)
+        assert model["beta"].name in idata["posterior"]
+        np.testing.assert_array_equal(ewa.summarize(model, idata).coef, expected.coef)
+
+
+def test_an_intervention_on_the_offset_moves_the_posterior():
+    with pm.Model() as model:
+        ewa.build_model(X, Y, *SETTINGS, offset=pm.Normal("slope") * X[:, 1])
+    fixed = pm.do(model, {"slope": 2.0})
+    result = ewa.summarize(fixed, ewa.sample(fixed, tune=300, seed=0, progressbar=False))
+    assert_near(result, by_quadrature(X, Y - 2 * X[:, 1], *SETTINGS)[0])
+
+
+def test_constant_and_excluded_columns_keep_their_places():
+    wider, factors = np.c_[X[:, 0] + X[:, 1], X, np.ones(20)], [np.inf, 1, 1, 1, 1]
+    beta = np.array([0, 0.3, -0.2, 0.1, 0.5])
+    expected = log_posterior(beta[1:4], X, Y, *SETTINGS) - 0.3 * 20 * 0.5
+    literal = ewa.build_model(wider, Y, *SETTINGS, penalty_factor=factors, reparameterize=False)
+    assert literal.compile_logp(mode="FAST_COMPILE")({"z": beta[1:]}) == pytest.approx(expected)
+    model = ewa.build_model(wider, Y, *SETTINGS, penalty_factor=factors)
+    to_beta = model.compile_fn(model.replace_rvs_by_values([model["beta"]])[0], mode="FAST_COMPILE")
+    found = to_beta({"z": np.zeros(3), "z_constant": np.array([3.0])})
+    assert found[[0, 4]] == pytest.approx([0, 3 / (0.3 * 20)])

@@ -12,7 +12,7 @@ from sklearn.linear_model import Lasso
 
 import ewa_pymc as ewa
 from ewa_pymc.api.path import cells
-from ewa_pymc.results.robustness import good_range, smoothed, unbroken_range
+from ewa_pymc.results.robustness import good_range, unbroken_range
 
 X, Y, BETA = ewa.simulate(40, 25, 3, rho=0.4, seed=1)
 LAMS, TEMPERATURES = [0.08, 0.2, 0.5], [0.04, 1.0]
@@ -34,7 +34,6 @@ def fine():
 
 
 def assert_same(study, other):
-    """Up to the rounding of single-precision draws."""
     assert (study.ok == other.ok).all()
     assert (abs(study.coef - other.coef) <= 1e-3 * study.mcse + 1e-12).all()
     for name in ("lower", "upper", "loo_mse", "H"):
@@ -118,12 +117,12 @@ def test_dask_gives_the_same_and_gets_the_data_once(sampled, monkeypatch):
 
 
 def test_a_broken_cell_is_marked_and_the_rest_are_kept(sampled, monkeypatch):
-    def solve_cell(problem, lam, temperature, *rest, solve=cells.solve_cell):
-        if (lam, temperature) == (0.2, 1.0):
+    def breaking(posterior, *rest, solve=cells.solve):
+        if (posterior.lam, posterior.temperature) == (0.2, 1.0):
             raise np.linalg.LinAlgError("not positive definite")
-        return solve(problem, lam, temperature, *rest)
+        return solve(posterior, *rest)
 
-    monkeypatch.setattr(cells, "solve_cell", solve_cell)
+    monkeypatch.setattr(cells, "solve", breaking)
     with pytest.warns(ewa.ConvergenceWarning, match="1 of 6 cells.*not positive definite"):
         study = path()
     assert study.ok.values.tolist() == [[True] * 3, [True, False, True]]
@@ -186,19 +185,6 @@ def test_good_range_agrees_with_counting(risks, limit):
         assert found == pytest.approx(share * x[-1], abs=0.01)
 
 
-def test_smoothing_keeps_a_valley_and_sees_through_its_notches():
-    lams = np.exp(np.linspace(-3, 3, 31))
-    valley = np.exp(math.log(1.1) * np.log(lams) ** 2)  # within 10% over a width of 2
-    np.testing.assert_allclose(smoothed(lams, valley), valley)
-    notched = valley * (1 + 0.15 * (-1) ** np.arange(31))
-    assert good_range(lams, notched, 1.1 * notched.min()).width < 1
-    curve = smoothed(lams, notched)
-    assert good_range(lams, curve, 1.1 * curve.min()).width == pytest.approx(2, abs=0.05)
-    np.testing.assert_allclose(
-        smoothed(lams[:2], np.array([[3, 1], [np.nan, 2]])), [[3, 1], [np.nan, 2]]
-    )
-
-
 def test_unbroken_range_stops_at_the_first_change():
     signs = np.array([[1, -1, 1, 1, 0, 1], [1] * 6, [1, 1, 0, 1, 1, 1]], float).T
     low, high = unbroken_range(np.arange(1.0, 7), signs, 2)
@@ -208,7 +194,7 @@ def test_unbroken_range_stops_at_the_first_change():
 def test_robustness_has_the_lasso_as_zero(fine):
     table = fine.robustness()
     assert table.index.tolist() == [0, *TEMPERATURES]
-    assert table.loc[0, "risk"] == smoothed(fine.lam.values, fine.lasso_loo_mse.values).min()
+    assert table.loc[0, "risk"] == fine.lasso_loo_loss.min()
     assert table.loc[0, "width"] == table.loc[0, "width_vs_lasso"]
     step = math.log(300) / 40
     for temperature in TEMPERATURES:

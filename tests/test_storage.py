@@ -1,6 +1,7 @@
 import json
+import pickle
 import signal
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 
 import arviz as az
@@ -15,8 +16,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import ewa_pymc as ewa
 from ewa_pymc.data.schema import Schema
+from ewa_pymc.results.records import flatten
 from ewa_pymc.runtime.atomic import atomic_path
 
+FIXTURES = Path(__file__).parent / "fixtures"
 _rng = np.random.default_rng(0)
 X = pd.DataFrame(_rng.normal(size=(30, 4)), columns=["a/b", "x^2", "β", "1650.5"])
 X = X.assign(site=["n", "s", "é"] * 10, sample=[f"S{k}" for k in range(30)])
@@ -37,6 +40,9 @@ FITS = {
     "lasso": lambda: ewa.fit(X, y, 0.1, temperature=0),
     "one column": lambda: ewa.fit(X[["β"]].to_numpy(), y, 0.1, method="ep"),
     "importance": lambda: ewa.fit(X, y, 0.1, method="importance", seed=0, progressbar=False),
+    "labels": lambda: ewa.fit(X, np.where(y > 0, "ill", "well"), method="ep"),
+    "counts": lambda: ewa.fit(X, np.round(np.exp(y / 2)), method="ep", family="poisson"),
+    "survival": lambda: ewa.fit(X, {"time": np.exp(-y), "event": X.site != "n"}, method="ep"),
     "divergent nuts": divergent_fit,
 }
 
@@ -52,16 +58,16 @@ def path(tmp_path):
 
 
 def assert_same(found, expected):
-    for field in fields(ewa.Fit):
-        ours, theirs = getattr(found, field.name), getattr(expected, field.name)
+    found, expected = flatten(found), flatten(expected)
+    assert found.keys() == expected.keys()
+    for name, theirs in expected.items():
+        ours = found[name]
         if isinstance(theirs, xr.DataTree):
             xr.testing.assert_identical(ours, theirs)
         elif isinstance(theirs, np.ndarray):
             assert_array_equal(ours, theirs, strict=True)
-        elif isinstance(theirs, ewa.Diagnostics):
-            np.testing.assert_equal(vars(ours), vars(theirs))
         else:
-            np.testing.assert_equal(ours, theirs, err_msg=field.name)
+            np.testing.assert_equal(ours, theirs, err_msg=name)
 
 
 @pytest.mark.parametrize("kind", FITS)
@@ -73,7 +79,7 @@ def test_loading_restores_everything(kind, path):
     assert_same(loaded, fit)
     new = X if fit.schema.columns else X[["β"]]
     assert_array_equal(loaded.predict(new), fit.predict(new))
-    assert_array_equal(loaded.predict_interval(new), fit.predict_interval(new))
+    assert_same(pickle.loads(pickle.dumps(FITS[kind]() if fit.idata is None else fit)), fit)
     assert repr(loaded) == repr(fit)
     assert list(path.parent.iterdir()) == [path]
 
@@ -143,8 +149,8 @@ def test_foreign_absent_and_newer_files_are_told_apart(fit, path):
             ewa.load(path)
     fit.save(path)
     with h5py.File(path, "r+") as file:
-        file.attrs["ewa_format_version"] = 2
-    with pytest.raises(ValueError, match=r"format version 2, .* Upgrade"):
+        file.attrs["ewa_format_version"] = 99
+    with pytest.raises(ValueError, match=r"format version 99, .* Upgrade"):
         ewa.load(path)
 
 
@@ -190,7 +196,7 @@ def test_replacing_keeps_a_link_and_the_permissions(path, tmp_path):
 
 
 def test_the_committed_file_still_loads_and_predicts():
-    fit = ewa.load(Path(__file__).parent / "fixtures" / "fit.nc")
+    fit = ewa.load(FIXTURES / "fit.nc")
     assert fit.features == ("a/b", "β", "site=west")
     assert (fit.lam, fit.temperature, fit.sigma, fit.method) == (0.25, 0.5, 1, "importance")
     assert fit.diagnostics.ok
@@ -210,3 +216,50 @@ def test_the_committed_file_still_loads_and_predicts():
     new = pd.DataFrame({"site": ["west", "east"], "β": [1, 0], "a/b": [2, 0]})
     centred = np.array([[2, 1, 0.5], [0, 0, -0.5]])
     assert (abs(fit.predict(new) - (3.75 + centred @ coef)) < 4 * abs(centred) @ fit.mcse).all()
+
+
+def test_a_fit_of_the_first_format_gives_what_it_gave():
+    """The figures are those that the version which wrote the file computed from it."""
+    fit = ewa.load(FIXTURES / "fit.nc")
+    new = pd.DataFrame({"site": ["west"], "β": [1], "a/b": [200]})
+    assert_allclose(fit.predict_interval(new, 0.8)[0], [327.663534, 331.712425], atol=1e-6)
+    assert_allclose(fit.conf_int()[0], [1.195312, 2.554688], atol=1e-6)
+    assert_allclose(fit.sensitivity, [-0.25, -0.042106, -0.499334], atol=1e-6)
+    assert_allclose(
+        [fit.loo_mse, fit.loo_se, fit.sure, fit.H, fit.df],
+        [0.962083, 0.482286, 0.186092, 0.015894, 3.557827],
+        atol=1e-6,
+    )
+    assert "odds" not in repr(fit)
+    with pytest.raises(ValueError, match="Refit"):
+        fit.extrapolates(new)
+
+
+def test_a_study_of_the_first_format_opens_whole():
+    study, stored = ewa.load(FIXTURES / "study.nc"), xr.load_dataset(FIXTURES / "study.nc")
+    for name in stored:
+        xr.testing.assert_equal(study[name], stored[name])
+    assert study.best().loo_loss == stored["loo_mse"].min()
+    assert len(study.robustness()) == 2
+
+
+def test_a_file_holds_no_rows_unless_asked(path):
+    fit = ewa.fit(X, y, 0.1, 1, method="importance", seed=0, progressbar=False)
+    fit.save(path)
+    assert not any(
+        value.tobytes() in path.read_bytes() for value in (*y.to_numpy(), *X["β"].to_numpy()[:3])
+    )
+    assert set(ewa.load(path).idata.children) == {"posterior", "importance"}
+    fit.save(path, include_data=True)
+    assert_array_equal(ewa.load(path).idata["observed_data"]["y"], y)
+
+
+def test_a_fit_is_unaffected_by_later_changes_to_the_data():
+    matrix, response = X.iloc[:, :4].to_numpy().copy(), y.to_numpy().copy()
+    weights, offset = np.linspace(1, 2, 30), np.linspace(0, 1, 30)
+    first, second = (
+        ewa.fit(matrix, response, method="ep", sample_weight=weights, offset=offset) for _ in "ab"
+    )
+    flatten(first)  # computes all that is deferred
+    matrix[:] = response[:] = weights[:] = offset[:] = np.nan
+    assert_same(second, first)

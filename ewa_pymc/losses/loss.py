@@ -35,8 +35,9 @@ class Loss(ABC):
     is_shift_invariant: ClassVar[bool] = False  # there is then no intercept
     least_sigma: ClassVar[float] = 0.0
     has_sigma: ClassVar[bool] = True  # or else σ = 1
-    # Of the null model's risk: a search ends once it has found so good a fit.
-    negligible_risk: ClassVar[float] = 1e-3
+    # Of the null model's loss: a search for λ ends at a fit whose own loss is this small. Where the
+    # outcomes separate, a smaller λ only scales β up, and turns the loss into a hard constraint.
+    negligible_risk: ClassVar[float] = 1e-2
 
     def on(self, rows: Array) -> Self:
         """The loss of some of the rows."""

@@ -96,7 +96,7 @@ def _walk(
     for step in steps:
         lam = grid_lam(cv, step)
         points[lam] = point = evaluate(lam)
-        exhausted = point.risk <= negligible or point.training < _INTERPOLATING * point.risk
+        exhausted = point.training <= max(negligible, _INTERPOLATING * point.risk)
         if exhausted or is_over(lam, point, least):
             break
         least = min(least, point.risk)

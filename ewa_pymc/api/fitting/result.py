@@ -33,7 +33,8 @@ class Fit(FitResult):
     lam, temperature, sigma : float
         The settings, as given or as chosen.
     chosen : mapping of str to str
-        How each of "family", "lam", "temperature" and "sigma" was set, in a sentence.
+        How each of "family", "lam", "temperature" and "sigma" was set, in a sentence. The command
+        adds the name of any "offset" column.
     risk_curve : ndarray of shape (k, 3)
         Each λ that was tried, in decreasing order, with its held-out loss and that loss's
         standard error. Empty if λ was not searched for.

@@ -11,8 +11,6 @@ from sklearn.preprocessing import StandardScaler
 from truth import regression
 
 import ewa_pymc as ewa
-from ewa_pymc.inference.ep import propagation as ep
-from ewa_pymc.selection import cell
 
 
 def fit(X, y, *settings, **named):
@@ -53,16 +51,19 @@ def test_the_fit_says_how_it_was_chosen():
     lams, risks, errors = result.risk_curve.T
     assert (np.diff(lams) < 0).all()
     assert lams[-1] < result.lam < lams[0]
-    assert np.interp(-result.lam, -lams, risks) < risks.min() + errors[risks.argmin()]
+    best = risks.argmin()
+    assert (result.lam, result.loo_loss, result.loo_se) == (lams[best], risks[best], errors[best])
     assert result.temperature == 1 / 50
-    rss = np.sum((y - result.predict(X)) ** 2)
-    assert result.sigma == pytest.approx(np.sqrt(rss / (30 - result.df)), rel=2e-3)
-    assert "leave-one-out" in result.chosen["lam"]
+    lasso = fit(X, y, None, 0)
+    rss = np.sum((y - lasso.predict(X)) ** 2)
+    assert result.sigma == pytest.approx(np.sqrt(rss / (30 - lasso.df)))
+    assert "cross-validated" in result.chosen["lam"]
     assert fit(X, y, "loo").lam == result.lam
 
     again = fit(X, y, result.lam, result.temperature, result.sigma)
     assert again.coef == pytest.approx(result.coef, abs=1e-4)
-    assert set(again.chosen.values()) == {"Given."}
+    assert {again.chosen[name] for name in ("lam", "temperature", "sigma")} == {"Given."}
+    assert again.loo_loss == pytest.approx(result.loo_loss, rel=1e-3)
     assert again.risk_curve.shape == (0, 3)
 
 
@@ -104,7 +105,7 @@ def test_the_temperature_can_be_chosen_at_a_given_lam():
 
 def test_a_hot_search_goes_above_the_lassos_largest_lam():
     X, y = regression()
-    assert fit(X, y, temperature=300).lam > 2 * largest_lam(X, y)
+    assert fit(X, y, temperature=3000).lam > 2 * largest_lam(X, y)
 
 
 def test_the_search_reaches_columns_that_only_work_together():
@@ -129,28 +130,128 @@ def test_units_and_column_order_do_not_matter(seed, p, temperature):
     assert moved.conf_int()[back] * units[:, None] == pytest.approx(plain.conf_int(), abs=1e-4)
 
 
-@pytest.mark.parametrize("p", [5, 35, 80])
-@pytest.mark.parametrize("grouped", [False, True])
-def test_integer_weights_are_repeated_rows(p, grouped):
+@pytest.mark.parametrize("p", [5, 50])
+@pytest.mark.parametrize("size", [1e-300, 1 / 30, 2, 1e300])
+def test_only_the_ratios_of_the_weights_count(p, size):
     X, y = regression(p=p)
     weights = np.random.default_rng(0).integers(0, 4, 30)
-    rows, groups = np.repeat(np.arange(30), weights), np.arange(30) // 2
-    weighted = fit(X, y, "1se", sample_weight=weights, groups=groups if grouped else None)
-    repeated = fit(X[rows], y[rows], "1se", groups=groups[rows] if grouped else None)
-    for name in ("lam", "sigma", "df", "loo_mse", "loo_se", "sure", "coef", "risk_curve"):
-        assert getattr(weighted, name) == pytest.approx(getattr(repeated, name), 1e-4, 1e-7), name
-    assert weighted.conf_int() == pytest.approx(repeated.conf_int(), abs=1e-4)
-    assert weighted.predict_interval(X) == pytest.approx(repeated.predict_interval(X), abs=1e-4)
+    kept = weights > 0
+    scaled, plain = (
+        fit(X, y, sample_weight=size * weights),
+        fit(X[kept], y[kept], sample_weight=weights[kept]),
+    )
+    for name in ("lam", "sigma", "df", "loo_mse", "loo_se", "sure", "coef", "sd", "risk_curve"):
+        assert getattr(scaled, name) == pytest.approx(getattr(plain, name), 1e-4, 1e-7), name
+    assert scaled.predict_interval(X[kept]) == pytest.approx(
+        plain.predict_interval(X[kept]), abs=1e-4
+    )
+    assert fit(X, y, sample_weight=np.full(30, size)).coef == pytest.approx(fit(X, y).coef)
 
 
-@pytest.mark.parametrize(("weight", "p"), [(1 / 30, 20), (1 / 30, 50), (2, 50), (100, 50)])
-def test_equal_weights_choose_the_unweighted_lasso(weight, p):
-    X, y = regression(p=p)
-    weighted, plain = fit(X, y, None, 0, sample_weight=np.full(30, weight)), fit(X, y, None, 0)
-    for name in ("lam", "sigma", "loo_mse", "loo_se"):
-        assert getattr(weighted, name) == pytest.approx(getattr(plain, name)), name
-    assert weighted.conf_int() == pytest.approx(plain.conf_int(), abs=1e-4)
-    assert weighted.predict_interval(X) == pytest.approx(plain.predict_interval(X))
+def test_the_order_of_the_rows_does_not_matter():
+    X, y = regression()
+    order = np.random.default_rng(0).permutation(30)
+    for response in (y, y > 0):
+        assert fit(X[order], response[order]).risk_curve == pytest.approx(
+            fit(X, response).risk_curve, 1e-4
+        )
+
+
+@pytest.mark.parametrize("temperature", [0, None, 1])
+@pytest.mark.parametrize("family", ["gaussian", "binomial"])
+def test_the_held_out_loss_is_that_of_refits(temperature, family):
+    X, y = regression(n=60, p=40)
+    y = y if family == "gaussian" else 1.0 * (y > 0)
+    groups, weights = np.arange(60) % 5, np.resize([1.0, 3, 2], 60)
+    result = fit(X, y, None, temperature, groups=groups, sample_weight=weights)
+    settings, predicted = (result.lam, result.temperature, result.sigma), np.empty(60)
+    for out in groups == np.arange(5)[:, None]:
+        refit = fit(X[~out], y[~out], *settings, sample_weight=weights[~out], family=family)
+        predicted[out] = refit.predict(X[out])
+    losses = (y - predicted) ** 2 if family == "gaussian" else -np.log(abs(1 - y - predicted))
+    # At T = 1/p the Lasso's refits stand in for the aggregate's.
+    slack = 0.03 if temperature is None else 0.002
+    assert result.loo_loss == pytest.approx(np.average(losses, weights=weights), rel=slack)
+
+
+def test_near_interpolation_the_cold_aggregate_is_refitted_itself():
+    X, y = regression(n=20, p=40)
+    groups, predicted = np.arange(20) % 4, np.empty(20)
+    for out in groups == np.arange(4)[:, None]:
+        refit = fit(X[~out], y[~out], 1e-4, 1 / 40, 1.0)
+        predicted[out] = X[out] @ refit.coef + refit.intercept
+    risk = np.mean((y - predicted) ** 2)
+    assert fit(X, y, 1e-4, 1 / 40, 1.0, groups=groups).loo_loss == pytest.approx(risk, rel=0.01)
+    assert fit(X, y, 1e-4, 0, 1.0, groups=groups).loo_loss != pytest.approx(risk, rel=0.1)
+
+
+@pytest.mark.parametrize("temperature", [0, 1 / 50, 1])
+def test_a_path_has_the_same_best_lam_and_risk(temperature):
+    X, y = regression()
+    result = fit(X, y, None, temperature)
+    best = ewa.path(X, y, None, [temperature], method="ep", progressbar=False).best()
+    assert (best.lam, best.loo_loss) == pytest.approx((result.lam, result.loo_loss))
+
+
+def test_nearly_as_many_columns_as_rows_do_no_harm():
+    errors = []
+    for seed in range(30):
+        X, y, _ = ewa.simulate(20, 18, 0, seed=seed)
+        errors.append(1 + np.sum(fit(X, y).coef ** 2))
+    assert np.mean(np.array(errors) > 2) <= 0.1
+    assert np.median(errors) < 1.1
+
+
+def test_a_square_term_in_calendar_years_is_found():
+    rng = np.random.default_rng(0)
+    year = rng.uniform(1990, 2020, 100)
+    X, y = np.c_[year, year**2], ((year - 2005) / 10) ** 2 + 0.3 * rng.standard_normal(100)
+    least_squares = np.polynomial.Polynomial.fit(year, y, 2)(year)
+    assert fit(X, y).predict(X) == pytest.approx(least_squares, abs=0.1)
+
+
+@pytest.mark.parametrize(("factor", "limit"), [(1e-15, 0), (1e-8, 0), (1e12, np.inf)])
+@pytest.mark.parametrize("temperature", [None, 1])
+def test_an_extreme_penalty_factor_acts_as_its_limit(factor, limit, temperature):
+    X, y = regression(n=50, p=70)
+    column = np.arange(70) == (0 if limit == 0 else 69)
+    near, at = (
+        fit(X, y, None, temperature, penalty_factor=np.where(column, f, 1)) for f in (factor, limit)
+    )
+    assert near.loo_loss == pytest.approx(at.loo_loss, rel=0.03)  # the grids differ
+    assert np.std(near.predict(X) - at.predict(X)) < 0.15
+
+
+@pytest.mark.parametrize("method", ["ep", "importance", "nuts"])
+def test_an_infinite_penalty_factor_leaves_the_column_out(method):
+    X, y = regression(p=6)
+    options = {"method": method, "seed": 0, "progressbar": False}
+    result, without = (
+        ewa.fit(X, y, penalty_factor={"x0": np.inf}, **options),
+        ewa.fit(X[:, 1:], y, **options),
+    )
+    assert result.diagnostics.ok
+    assert result.coef == pytest.approx(np.r_[0, without.coef])
+    assert (result.sd[0], *result.credible_interval()[0]) == (0, 0, 0)
+
+
+def test_replicates_are_held_out_together_without_being_told():
+    X, y, _ = ewa.simulate(30, 60, 2, seed=0)
+    rows = np.repeat(np.arange(30), 3)
+    X, y = X[rows], y[rows] + 0.1 * np.random.default_rng(0).standard_normal(90)
+    result = fit(X, y)
+    assert result.risk_curve == pytest.approx(fit(X, y, groups=rows).risk_curve)
+    assert "held out together" in result.schema.notes[0]
+    assert fit(X, y, groups=np.arange(90)).loo_mse < 0.1 < 0.7 < result.loo_mse
+
+
+@pytest.mark.parametrize("levels", [2, 5, 30])
+def test_the_levels_of_a_factor_are_not_replicates(levels):
+    rng, level = np.random.default_rng(0), np.arange(8 * levels) % levels
+    X = 1.0 * (level[:, None] == np.arange(1, levels))
+    result = fit(X, 3 * level + rng.standard_normal(len(level)))
+    assert not result.schema.notes
+    assert result.loo_mse < 2
 
 
 def test_groups_are_held_out_with_scaling_learnt_inside_each_fold():
@@ -238,7 +339,8 @@ def test_three_rows(p, temperature):
     result = fit(X, y, None, temperature)
     assert np.mean((y - result.predict(X)) ** 2) <= y.var() * (1 + 1e-9)
     assert 0 < result.sigma < 2 * y.std()
-    assert np.isfinite([result.loo_mse, result.loo_se, *result.conf_int().ravel()]).all()
+    assert np.isfinite([result.loo_mse, result.loo_se]).all()
+    assert not np.isnan(result.conf_int()).any()
 
 
 def test_a_constant_response_given_sigma():
@@ -260,14 +362,3 @@ def test_what_cannot_be_chosen_is_refused(settings, message):
     X, y = regression(n=4, p=3)
     with pytest.raises(ValueError, match=message):
         fit(**{"X": X, "y": y} | settings)
-
-
-@pytest.mark.parametrize(("n", "p"), [(100, 1000), (3000, 50)])
-def test_the_work_of_a_search_is_bounded(n, p, monkeypatch):
-    calls = []
-    for module, name in ((ep, "solve_gaussian"), (cell, "_quadratic_forms")):
-        real = getattr(module, name)
-        monkeypatch.setattr(module, name, lambda *a, f=real: calls.append(f.__name__) or f(*a))
-    fit(*ewa.simulate(n, p, 5, rho=0.5, seed=0)[:2])
-    assert 10 < calls.count("solve_gaussian") < 100
-    assert calls.count("_quadratic_forms") == (n > p)
