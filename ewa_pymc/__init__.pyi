@@ -2,7 +2,8 @@ from . import plots as plots
 from .api.average import Average as Average
 from .api.average import average as average
 from .api.compare.compare import compare as compare
-from .api.estimator import EWARegressor as EWARegressor
+from .api.estimator.classifier import EWAClassifier as EWAClassifier
+from .api.estimator.regressor import EWARegressor as EWARegressor
 from .api.fitting.fit import fit as fit
 from .api.fitting.result import Fit as Fit
 from .api.guarantees import oracle_bounds as oracle_bounds

@@ -1,5 +1,6 @@
 """Plots of fits and studies. Each takes matplotlib axes as ``ax``, and returns them."""
 
+from ewa_pymc.report.plots.calibration import plot_calibration as calibration
 from ewa_pymc.report.plots.chains import plot_energy as energy
 from ewa_pymc.report.plots.chains import plot_rank as rank
 from ewa_pymc.report.plots.chains import plot_trace as trace
@@ -8,5 +9,17 @@ from ewa_pymc.report.plots.paths import plot_paths as paths
 from ewa_pymc.report.plots.risk import plot_h_bound as h_bound
 from ewa_pymc.report.plots.risk import plot_risk_curves as risk_curves
 from ewa_pymc.report.plots.risk import plot_risk_map as risk_map
+from ewa_pymc.report.plots.survival import plot_survival as survival
 
-__all__ = ["coefficients", "energy", "h_bound", "paths", "rank", "risk_curves", "risk_map", "trace"]
+__all__ = [
+    "calibration",
+    "coefficients",
+    "energy",
+    "h_bound",
+    "paths",
+    "rank",
+    "risk_curves",
+    "risk_map",
+    "survival",
+    "trace",
+]

@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from responses import simulated
 from sklearn.linear_model import Lasso, LinearRegression
 
 import ewa_pymc as ewa
@@ -70,6 +72,10 @@ def saved():
     return fit
 
 
+def printed_table(captured):
+    return pd.read_csv(io.StringIO(captured.out))
+
+
 def contents(folder):
     return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
 
@@ -122,7 +128,15 @@ def test_missing_values_are_dropped_only_when_asked(run, no_pictures):
         (FIT + " --seed -1", 1, "--seed"),
         (FIT + " --drop nothing", 1, "no column 'nothing'"),
         ("fit absent.csv --target y --out out", 1, "no file absent.csv"),
-        ("fit data.csv --target kind --out out", 1, "'kind' holds"),
+        ("fit data.csv --target kind --out out --family gaussian", 1, "'kind' holds"),
+        ("fit data.csv --target sample --out out", 1, "40 labels"),
+        ("fit data.csv --target kind --out out --family binomial --sigma 2", 1, "no meaning"),
+        (FIT + " --family gamma", 2, "poisson"),
+        (FIT + " --family poisson", 1, "must hold counts"),
+        (FIT + " --family cox", 1, "needs --event"),
+        (FIT + " --family huber --event a", 1, "--event is for survival"),
+        (FIT + " --event kind", 1, "'kind' holds"),
+        (FIT + " --offset y", 1, "two roles"),
         ("fit data.csv --target y --out data.csv", 1, "not a folder"),
         ("predict data.csv data.csv", 1, "not a fit"),
         ("demo --plot plot.docx", 1, ".png"),
@@ -227,7 +241,7 @@ def test_impute_reaches_the_fit_the_study_and_predictions(run, no_pictures):
     expected = ewa.fit(matrix, FRAME["y"], lam=0.1, method="ep").predict(matrix)
     gappy[:2].to_csv("new.csv", index=False)
     printed = run("predict out new.csv")
-    assert_allclose(pd.read_csv(io.StringIO(printed.out))["prediction"], expected[:2], rtol=1e-6)
+    assert_allclose(printed_table(printed)["prediction"], expected[:2], rtol=1e-6)
     assert "2 of 8 values were missing" in printed.err
     line = "path data.csv --target y --out out --method ep --lam 0.1 0.3 --temperature 0 --impute"
     assert "3 of 160 values were missing" in run(line).out
@@ -247,7 +261,8 @@ def test_predict_keeps_rows_and_matches_columns_by_name(run, saved):
     new.rename(columns={"a": "A "}).to_csv("new.csv", sep=";", decimal=",", index=False)
     run("predict fit.nc new.csv --out new/p.csv --prob 0.8")
     table = pd.read_csv("new/p.csv")
-    assert list(table) == ["row", "sample", "y", "input_lower", "prediction", "lower", "upper"]
+    ours = ["prediction", "lower", "upper", "extrapolates"]
+    assert list(table) == ["row", "sample", "y", "input_lower", *ours]
     assert list(table["row"]) == [2, 3, 4]
     assert list(table["sample"]) == ["'=1+1", "007", "β"]
     assert list(table["input_lower"]) == [-1.5] * 3
@@ -266,8 +281,96 @@ def test_predict_names_what_is_wrong_with_new_rows(run, saved):
         Path("new.csv").write_text(text)
         assert words in run("predict fit.nc new.csv", 1).err
     printed = run("predict fit.nc new.csv --drop-missing")
-    assert list(pd.read_csv(io.StringIO(printed.out))["row"]) == [3]
+    assert list(printed_table(printed)["row"]) == [3]
     assert "row 2" in printed.err
+
+
+def test_labels_go_in_and_come_back(run, no_pictures):
+    X, y, _ = simulated("binomial", 40, 3)
+    frame = pd.DataFrame(X, columns=list("abc")).assign(y=np.where(y, "=ill", "well"))
+    frame.assign(y=frame["y"].mask(frame.index == 0)).to_csv("data.csv", index=False)
+    assert "'y' (1)" in run(FIT + QUICK, 1).err
+    run(FIT + " --method ep --lam loo --drop-missing")
+    expected = ewa.fit(X[1:], ~y[1:], method="ep")
+    odds = pd.read_csv("out/coefficients.csv")["odds_ratio"]
+    assert_allclose(odds, np.exp(expected.coef), rtol=1e-6)
+    table = printed_table(printed := run("predict out data.csv"))
+    assert list(table) == ["row", "y", "probability", "label", "extrapolates"]
+    assert_allclose(table["probability"], expected.predict(X), rtol=1e-6)
+    assert list(table["label"]) == list(np.where(table["probability"] > 0.5, "well", "'=ill"))
+    assert "that of 'well'" in printed.err
+    for option in ("--prob 0.9", "--times 1", "--offset a"):
+        assert f"{option.split()[0]} has no meaning" in run(f"predict out data.csv {option}", 1).err
+
+
+@pytest.mark.parametrize("family", ["poisson", "huber"])
+def test_predict_finds_the_offsets_column(run, no_pictures, family):
+    X, y, offset = simulated(family, 40, 3)
+    frame = pd.DataFrame(X, columns=list("abc")).assign(y=y, area=offset)
+    frame.to_csv("data.csv", index=False)
+    assert "The offset is 'area'" in run(f"{FIT}{QUICK} --family {family} --offset AREA").out
+    expected = ewa.fit(X, y, 0.1, method="ep", family=family, offset=offset)
+    table = printed_table(run("predict out data.csv"))
+    assert_allclose(table["prediction"], expected.predict(X, offset), rtol=1e-6)
+    assert_allclose(table[["lower", "upper"]], expected.predict_interval(X, 0.9, offset), rtol=1e-6)
+
+    frame.drop(columns="area").assign(size=[np.nan] + [1] * 39).to_csv("new.csv", index=False)
+    assert "no column 'area'" in run("predict out new.csv", 1).err
+    assert "'size' (1)" in run("predict out new.csv --offset size", 1).err
+    table = printed_table(run("predict out new.csv --offset size --drop-missing"))
+    assert_allclose(table["prediction"], expected.predict(X[1:], 1), rtol=1e-6)
+    ewa.fit(frame[["a"]], y, 0.1, method="ep", offset=offset).save("unnamed.nc")
+    assert "--offset" in run("predict unnamed.nc data.csv", 1).err
+
+
+def test_an_event_makes_the_target_a_survival_time(run, no_pictures):
+    X, y, _ = simulated("cox", 40, 3)
+    # The options say which is which, whatever the names suggest.
+    frame = pd.DataFrame(X, columns=list("abc")).assign(status=y[:, 0], time=y[:, 1] > 0)
+    frame.to_csv("data.csv", index=False)
+    run("fit data.csv --target status --event time --out out" + QUICK)
+    expected = ewa.fit(X, y, 0.1, method="ep", family="cox")
+    assert list(printed_table(run("predict out data.csv")))[3:] == ["relative_risk", "extrapolates"]
+    table = printed_table(printed := run("predict out data.csv --times 0.5 1000"))
+    assert_allclose(table["relative_risk"], expected.predict(X), rtol=1e-6)
+    survival = table[["survival_0.5", "survival_1000"]]
+    assert_allclose(survival, expected.predict_survival(X, [0.5, 1000]), atol=1e-6)
+    assert "The last event was at" in printed.err
+    assert "--prob has no meaning" in run("predict out data.csv --prob 0.5", 1).err
+    assert "negative" in run("predict out data.csv --times -1", 1).err
+    run("path data.csv --target status --event time --out out --temperature 0" + QUICK)
+    assert_allclose(ewa.load("out/study.nc")["lasso"][0], expected.lasso, atol=1e-6)
+
+
+def test_far_rows_are_marked_and_counted_once(run, saved):
+    FRAME[:4].assign(a=[0, 50, 0, -50]).to_csv("new.csv", index=False)
+    printed = run("predict fit.nc new.csv")
+    assert list(printed_table(printed)["extrapolates"]) == [False, True, False, True]
+    (note,) = printed.err.splitlines()
+    assert note.startswith("2 of 4 rows lie far outside")
+    assert note.endswith("3, 5.")
+    assert run("predict fit.nc data.csv").err == ""
+
+
+def test_a_fit_without_ranges_predicts_and_says_what_is_left_out(run):
+    shutil.copy(Path(__file__).parent / "fixtures" / "fit.nc", "old.nc")
+    Path("new.csv").write_text("a/b,β,site\n1,2,west\n", encoding="utf-8")
+    table = printed_table(printed := run("predict old.nc new.csv"))
+    assert list(table) == ["row", "prediction", "lower", "upper"]
+    old = ewa.load("old.nc")
+    assert_allclose(table["prediction"], old.intercept + old.coef @ [1, 2, 1])
+    assert "Refit" in printed.err
+    assert "too few rows" in printed.err
+
+
+def test_too_few_groups_for_an_interval_is_said(run, no_pictures):
+    FRAME.assign(site=FRAME.index % 5).to_csv("data.csv", index=False)
+    assert "only 5 groups" in run(FIT + QUICK + " --groups site").out
+    printed = run("predict out data.csv")
+    assert np.isinf(printed_table(printed)["upper"]).all()
+    (note,) = printed.err.splitlines()
+    assert note.startswith("5 groups are too few")
+    assert np.isfinite(printed_table(run("predict out data.csv --prob 0.8"))["upper"]).all()
 
 
 def test_path_saves_the_study_its_tables_and_plots(run):

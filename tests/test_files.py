@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from ewa_pymc.cli.tables.roles import Roles, read_new_rows, read_training
 from ewa_pymc.cli.tables.table import Reading
@@ -58,7 +58,7 @@ def read(path, target="yield", drop_missing=False, reading=None, impute=False, *
 def assert_clean(data):
     assert data.schema.features == ("dose", "größe", "kind=b")
     assert_array_equal(data.X, X)
-    assert_array_equal(data.y, Y)
+    assert_array_equal(data.response.values, Y)
 
 
 SAME_TABLE = {
@@ -138,14 +138,16 @@ def test_features_as_rows_in_other_formats(tmp_path):
     assert_clean(assert_needs_transposing(tmp_path / "a.xlsx"))
     BY_ROW[:3].astype(float).to_parquet(tmp_path / "a.parquet")
     data = assert_needs_transposing(tmp_path / "a.parquet")
-    assert_array_equal(np.column_stack([data.y, data.X]), FRAME.iloc[:, :3])
+    assert_array_equal(np.column_stack([data.response.values, data.X]), FRAME.iloc[:, :3])
 
 
 def test_totals_are_refused_along_either_edge_unless_they_are_the_target(save):
     reading, with_totals = Reading(transpose=True), BY_ROW.to_csv() + "Total,5,3,8,1,9\n"
     with pytest.raises(ValueError, match="Row 6 is labelled 'Total'"):
         read(save(with_totals), reading=reading)
-    assert_array_equal(read(save(with_totals), "total", reading=reading)[0].y, [5, 3, 8, 1, 9])
+    assert_array_equal(
+        read(save(with_totals), "total", reading=reading)[0].response.values, [5, 3, 8, 1, 9]
+    )
     with pytest.raises(ValueError, match="Column 6 is labelled 'Mean'"):
         read(save(BY_ROW.to_csv().replace("s4", "Mean")), reading=reading)
 
@@ -322,7 +324,7 @@ def test_missing_rows_go_only_when_asked(save):
     with pytest.raises(ValueError, match=r"'yield' \(1\), 'größe' \(1\).*rows 3, 5"):
         read(path, reading=reading, drop=["kind"])
     data, notes = read(path, drop_missing=True, reading=reading, drop=["kind"])
-    assert_array_equal(data.y, Y[::2])
+    assert_array_equal(data.response.values, Y[::2])
     assert_array_equal(data.X, np.array(X)[::2, :2])
     assert "2 of 5 rows were left out" in notes
 
@@ -333,13 +335,27 @@ def test_na_among_labels_is_a_label_and_is_said(save):
     assert "--missing" in notes
 
 
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
+def test_labels_events_and_offsets_are_read_in_any_format(tmp_path, suffix):
+    frame = FRAME.assign(kind=["a", "b", None, "b", "a"], dead=[True, False, True, True, False])
+    path = tmp_path / f"data.{suffix}"
+    getattr(frame, "to_" + suffix.replace("xlsx", "excel"))(path, index=False)
+    labelled = read(path, "kind", drop_missing=True, offset="dose")[0]
+    assert labelled.response.classes == ("a", "b")
+    assert_array_equal(labelled.response.values, [0, 1, 1, 0])
+    assert_array_equal(labelled.offset, FRAME["dose"].drop(2))
+    survival = read(path, "dose", event="dead", drop=["kind"])[0]
+    assert survival.schema.features == ("yield", "größe")
+    assert_array_equal(survival.response.values, frame[["dose", "dead"]].astype(float))
+
+
 def test_roles(save):
     text = with_column("w", "12131", with_column("lot", "ppqqr", with_column("site", "31231")))
     roles = {"weights": "W", "groups": "lot", "categorical": ["site"], "unpenalized": ["site"]}
     data, _ = read(save(text), **roles)
     assert data.schema.features == ("site=2", "site=3", "dose", "größe", "kind=b")
     assert_array_equal(data.penalty_factors, [0, 0, 1, 1, 1])
-    assert_array_equal(data.row_weights, [1, 2, 1, 3, 1])
+    assert_allclose(data.weights, np.array([1, 2, 1, 3, 1]) / 1.6)
     assert_array_equal(data.groups, [0, 0, 1, 1, 2])
     with pytest.raises(ValueError, match="'yield' was given two roles"):
         read(save(text), drop=["yield"])
@@ -355,7 +371,7 @@ def test_the_sheet_with_the_target_is_read_unless_there_are_two(tmp_path):
         FRAME[::-1].to_excel(book, sheet_name="June", index=False)
     with pytest.raises(ValueError, match=r"'May', 'June'.*--sheet"):
         read(path)
-    assert_array_equal(read(path, reading=Reading(sheet="June"))[0].y, Y[::-1])
+    assert_array_equal(read(path, reading=Reading(sheet="June"))[0].response.values, Y[::-1])
 
 
 def test_an_option_that_cannot_apply_is_refused(save):
@@ -398,4 +414,4 @@ def test_one_new_column_does_not_stand_in_for_two(save):
 def test_any_numbers_come_back_exactly(save, rows, marks):
     frame = pd.DataFrame([(0.5, 1.0, 2.0), *rows], columns=["yield", "a", "b"])
     data, _ = read(save(frame.to_csv(sep=marks[0], decimal=marks[1], index=False)))
-    assert_array_equal(np.column_stack([data.y, data.X]), frame)
+    assert_array_equal(np.column_stack([data.response.values, data.X]), frame)

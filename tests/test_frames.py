@@ -100,7 +100,7 @@ def test_every_kind_of_number_gives_the_same_fit(convert, y):
     [list, pd.DataFrame, pl.Series, lambda y: y.to_numpy()[:, None], lambda y: y.astype(str)],
 )
 def test_every_kind_of_response_is_read_exactly(X, y, convert):
-    assert_array_equal(read_data(X, convert(y)).y, y)
+    assert_array_equal(read_data(X, convert(y)).response.values, y)
 
 
 def test_a_declared_order_sets_the_reference_and_unused_levels_are_dropped(X, y):
@@ -389,14 +389,17 @@ def test_a_constant_column_changes_nothing(X, y, value, weighted):
 
 @given(st.lists(st.integers(0, 3), min_size=8, max_size=8).filter(lambda w: w.count(0) < 5))
 @pytest.mark.parametrize("columns", [3, 30])
-def test_an_integer_weight_repeats_its_row(columns, weights):
+def test_only_the_ratios_of_weights_count(columns, weights):
     rng = np.random.default_rng(3)
-    X = rng.normal(size=(8, columns))
-    y = 3 * X[:, 0] + rng.normal(size=8)
+    X, weights = rng.normal(size=(8, columns)), np.array(weights)
+    y, kept = 3 * X[:, 0] + rng.normal(size=8), weights > 0
     weighted = fit(X, y, sample_weight=weights)
-    repeated = fit(X.repeat(weights, axis=0), y.repeat(weights))
+    scaled = fit(X[kept], y[kept], sample_weight=1e3 * weights[kept])
     for name in ("coef", "sd", "lasso", "intercept", "df"):
-        assert_allclose(getattr(weighted, name), getattr(repeated, name), atol=1e-7, err_msg=name)
+        assert_allclose(getattr(weighted, name), getattr(scaled, name), atol=1e-7, err_msg=name)
+    # The mode, unlike the spread, is that of repeated rows.
+    repeated = fit(X.repeat(weights, axis=0), y.repeat(weights), temperature=0)
+    assert_allclose(weighted.lasso, repeated.coef, atol=1e-7)
 
 
 def test_the_users_data_is_not_changed(X, y):

@@ -2,18 +2,21 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
+from responses import simulated
 
 import ewa_pymc as ewa
 from ewa_pymc.cli.tables.writing import as_csv
 
 NAMES = ["<script>document.title='x'</script>", r"$\nope$", "<img src=x>", "β & a/b", "=1+1"]
 NAMES += ["{{ 7 * 7 }}", "1650.5", "long" * 40]
-SECTIONS = ["verdict", "settings", "coefficients", "intervals", "robustness", "diagnostics"]
+SECTIONS = ["verdict", "settings", "performance", "coefficients", "intervals", "robustness"]
+SECTIONS += ["diagnostics"]
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
@@ -63,13 +66,13 @@ def show(browser, tmp_path):
     page.close()
 
 
-def shown_rows(page):
+def shown_rows(page, table="coefficients"):
     cells = "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
-    return page.eval_on_selector_all(".coefficients tbody tr:visible", cells)
+    return page.eval_on_selector_all(f".{table} tbody tr:visible", cells)
 
 
 def numbers(text):
-    return [float(part.replace("−", "-")) for part in text.split(" to ")]
+    return [float(part.replace("−", "-").replace(",", "")) for part in text.split(" to ")]
 
 
 @pytest.mark.parametrize(
@@ -96,6 +99,44 @@ def test_each_method_shows_its_verdict_settings_and_numbers(show, settings, verd
         assert found == pytest.approx(expected, rel=5e-3)
     margin = np.ptp(fit.predict_interval(np.zeros((1, 8)), 0.9)) / 2
     assert f"±{margin:.3g} " in page.inner_text("#intervals")
+
+
+@pytest.mark.parametrize(
+    ("family", "said", "unsaid", "pictures"),
+    [
+        ("binomial", ["AUC", "Calibration", "Odds ratio"], ["σ", "Prediction interval"], 2),
+        ("poisson", ["Dispersion", "Rate ratio", "new counts"], ["Noise"], 1),
+        ("cox", ["Concordance", "Survival", "Hazard ratio"], ["σ", "intercept", "Prediction i"], 2),
+        ("huber", ["Median absolute error", "Robust noise"], [" ratio", "squared"], 1),
+    ],
+)
+def test_each_family_is_shown_in_its_own_terms(show, family, said, unsaid, pictures):
+    X, y, offset = simulated(family, 60, 3)
+    X *= [1, 1000, 0.1]
+    fit = ewa.fit(X, y, 0.02, method="ep", family=family, offset=offset)
+    page = show(fit)
+    assert page.locator("img").count() == pictures
+    assert [words for words in said if words not in page.inner_text("body")] == []
+    for view in (None, fit._repr_html_()):
+        if view:
+            page.set_content(view)
+        assert [words for words in unsaid if words in page.inner_text("body")] == []
+        found = [numbers(row[1]) + numbers(row[2]) for row in shown_rows(page, "performance")]
+        np.testing.assert_allclose(found, fit.performance(), rtol=5e-3)
+        ratios = {row[0]: numbers(" to ".join(row[1:])) for row in shown_rows(page, "ratios")}
+        assert len(ratios) == 3 * (family != "huber")
+        for j in range(2) if ratios else ():  # a ratio near 1 keeps the digits that matter
+            expected = np.outer([1, X[:, j].std()], [fit.coef[j], *fit.conf_int()[j]])
+            np.testing.assert_allclose(np.log(ratios[f"x{j}"]), expected.ravel(), rtol=0.05)
+
+
+def test_a_fit_saved_by_the_first_version_has_a_report(show):
+    fit = ewa.load(Path(__file__).parent / "fixtures" / "fit.nc")
+    page = show(fit)
+    ((name, error, _),) = shown_rows(page, "performance")
+    assert (name, float(error)) == ("Mean squared error", pytest.approx(fit.loo_mse, rel=5e-3))
+    assert "no feature" not in page.inner_text("body")
+    assert "a/b" in fit._repr_html_()
 
 
 def test_a_failed_verdict_comes_first_with_its_reasons(show):

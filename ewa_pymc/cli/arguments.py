@@ -1,11 +1,13 @@
 """Define the command's arguments. Nothing heavy is imported, so that `--help` answers at once."""
 
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, NoReturn
 
 _METHODS = ("nuts", "importance", "ep")
+_FAMILIES = ("gaussian", "binomial", "poisson", "cox", "huber")
 _STATUSES = (
     "Exit status: 0 done; 1 error, nothing written; 2 bad arguments; 3 results written, but their "
     "verdict is not ok; 130 interrupted."
@@ -70,9 +72,13 @@ def _add_file(command: ArgumentParser) -> None:
 
 
 def _add_data(command: ArgumentParser) -> None:
-    command.add_argument("--target", required=True, metavar="COLUMN", help="the response")
+    command.add_argument(
+        "--target", required=True, metavar="COLUMN", help="the response: numbers, or two labels"
+    )
     command.add_argument("--out", required=True, type=_path, metavar="DIR", help="for the results")
     add = command.add_argument_group("columns (any not named here is a predictor)").add_argument
+    add("--event", metavar="COLUMN", help="1, or 0 if censored; --target is then a survival time")
+    add("--offset", metavar="COLUMN", help="a known part of the linear predictor: a log exposure")
     add("--drop", **_NAMES, help="columns to leave out")
     add("--categorical", **_NAMES, help="columns whose numbers are category codes")
     add("--unpenalized", **_NAMES, help="predictors that must stay in")
@@ -83,7 +89,9 @@ def _add_data(command: ArgumentParser) -> None:
 
 
 def _add_model(add: Callable[..., Any], method: str) -> None:
-    add("--sigma", type=_number_or(), help="the noise's standard deviation (default: estimated)")
+    add("--family", choices=_FAMILIES, help="default: binomial for two labels or 0 and 1, cox "
+        "with --event, and else gaussian")  # fmt: skip
+    add("--sigma", type=_number_or(), help="the noise's scale (default: estimated)")
     add("--method", choices=_METHODS, default=method, help=f"default: {method}; ep is the fastest")
     add("--seed", type=int, help="makes the draws repeatable")
     add("--draws", type=int, help="draws in each chain (default: 1000)")
@@ -91,11 +99,16 @@ def _add_model(add: Callable[..., Any], method: str) -> None:
     add("--no-intercept", action="store_true", help="fit no intercept")
 
 
+def from_options(record: Any, options: Namespace) -> Any:
+    """A dataclass, filled from the options that have its fields' names."""
+    return record(**{field.name: getattr(options, field.name) for field in fields(record)})
+
+
 def build_parser() -> ArgumentParser:
     """The parser. Each subcommand sets `run` to the module and function that carry it out."""
     parser = _Parser(
         prog="ewa-pymc",
-        description="Sparse linear regression by the exponentially weighted aggregate (EWA).",
+        description="Sparse regression by the exponentially weighted aggregate (EWA).",
         epilog=_STATUSES,
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -112,8 +125,9 @@ def build_parser() -> ArgumentParser:
     fit = command("fit", "commands", "fit a file; write coefficients.csv, fit.nc and report.html")
     _add_data(fit)
     add = fit.add_argument_group("the model").add_argument
-    add("--lam", type=_number_or("1se", "theory"), help="a number, 1se or theory (default: the "
-        "least cross-validated loss)")  # fmt: skip
+    add("--lam", type=_number_or("loo", "1se", "theory"), help="a number; loo, the default: the "
+        "least cross-validated loss; 1se: the largest within one standard error of that; or "
+        "theory")  # fmt: skip
     add("--temperature", type=_number_or("loo"), metavar="T", help="a number or loo; 0 is the "
         "Lasso (default: 1/p)")  # fmt: skip
     _add_model(add, "nuts")
@@ -127,11 +141,14 @@ def build_parser() -> ArgumentParser:
     _add_model(add, "importance")
     add("--jobs", type=int, help="worker processes")
 
-    predict = command("predict", "commands", "predict a file's rows, with prediction intervals")
+    predict = command("predict", "predict", "predict a file's rows from a saved fit")
     predict.add_argument("fit", type=_path, metavar="FIT", help="fit.nc, or the folder it is in")
     _add_file(predict)
-    predict.add_argument("--out", type=_path, metavar="CSV", help="default: standard output")
-    predict.add_argument("--prob", type=float, default=0.9, help="coverage (default: 0.9)")
+    add = predict.add_argument
+    add("--out", type=_path, metavar="CSV", help="default: standard output")
+    add("--offset", metavar="COLUMN", help="the new rows' offset (default: the fit's column)")
+    add("--prob", type=float, help="coverage of the interval for a number or count (default: 0.9)")
+    add("--times", **grid, metavar="TIME", help="for a survival fit: when to give the survival")
 
     demo = command("demo", "demo", "fit the diabetes data and save a plot")
     demo.add_argument("--plot", type=_path, help="default: ewa-demo.png, numbered if that exists")

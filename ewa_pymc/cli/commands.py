@@ -1,36 +1,43 @@
-"""Carry out `ewa-pymc fit`, `path` and `predict`. Each returns whether its verdict is ok.
+"""Carry out `ewa-pymc fit` and `path`. Each returns whether its verdict is ok.
 
 Imports wait until they are needed, so that a refusal comes at once.
 """
 
 import sys
 from argparse import Namespace
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
+from ewa_pymc.cli.arguments import from_options
 from ewa_pymc.cli.outputs import Outputs
 
 _FIT_FILES = ("coefficients.csv", "fit.nc", "report.html")
 _PATH_FILES = ("study.nc", "path.csv", "robustness.csv", "risk.png", "paths.png")
 
 
-def _from_options(record: Any, options: Namespace) -> Any:
-    return record(**{field.name: getattr(options, field.name) for field in fields(record)})
-
-
 def _claim(options: Namespace, names: tuple[str, ...]) -> Outputs:
     return Outputs([options.out / name for name in names], options.overwrite, [options.file])
 
 
+def _family(options: Namespace) -> str | None:
+    if options.event is None and options.family == "cox":
+        raise ValueError("--family cox needs --event: the column that is 1, or 0 if censored.")
+    if options.event is not None and options.family not in (None, "cox"):
+        raise ValueError(f"--event is for survival times, not for --family {options.family}.")
+    return options.family if options.event is None else "cox"
+
+
 def _read(options: Namespace) -> tuple[dict[str, Any], list[str]]:
     """The arguments that `fit` and `path` share, and notes on the file."""
+    family = _family(options)
     from ewa_pymc.cli.tables.roles import Roles, read_training
     from ewa_pymc.cli.tables.table import Reading
     from ewa_pymc.data import checks
 
-    roles, reading = _from_options(Roles, options), _from_options(Reading, options)
+    roles, reading = from_options(Roles, options), from_options(Reading, options)
     data, notes = read_training(options.file, roles, reading, options.drop_missing, options.impute)
     return data | {
+        "family": family,
         "impute": options.impute,
         "sigma": options.sigma,
         "method": options.method,
@@ -42,8 +49,11 @@ def _read(options: Namespace) -> tuple[dict[str, Any], list[str]]:
     }, notes
 
 
-def _announce(outputs: Outputs) -> None:
-    print("Saved", ", ".join(map(str, outputs.paths)))
+def _with_origin(result: Any, arguments: dict[str, Any], notes: list[str]) -> Any:
+    """The result with the notes on its file, and the offset's column for `predict` to find."""
+    offset = {"offset": arguments["offset"].name} if "offset" in arguments else {}
+    schema = replace(result.schema, notes=(*notes, *result.schema.notes))
+    return replace(result, schema=schema, chosen={**result.chosen, **offset})
 
 
 def run_fit(options: Namespace) -> bool:
@@ -55,7 +65,7 @@ def run_fit(options: Namespace) -> bool:
     from ewa_pymc.report.tables import coefficient_table
 
     result = fit(lam=options.lam, temperature=options.temperature, **arguments)
-    result = replace(result, schema=replace(result.schema, notes=(*notes, *result.schema.notes)))
+    result = _with_origin(result, arguments, notes)
     table = coefficient_table(result).loc[list(result.features)].reset_index(names="feature")
     table = table.assign(prob_positive=result.prob_positive, sensitivity=result.sensitivity)
     with outputs.writing() as (coefficients, saved, report):
@@ -63,7 +73,7 @@ def run_fit(options: Namespace) -> bool:
         result.save(saved)
         result.report(report)
     print(result)
-    _announce(outputs)
+    outputs.announce()
     return result.diagnostics.ok
 
 
@@ -91,37 +101,5 @@ def run_path(options: Namespace) -> bool:
     print(study.attrs["notes"])
     print(f"{ok.sum()} of {ok.size} cells passed their verdict. The best λ at each T:")
     print(robustness.to_string(float_format="{:.4g}".format))
-    _announce(outputs)
+    outputs.announce()
     return bool(ok.all())
-
-
-def run_predict(options: Namespace) -> bool:
-    """Predict a file's rows from a saved fit."""
-    saved = options.fit / "fit.nc" if options.fit.is_dir() else options.fit
-    if options.out is None and options.overwrite:
-        raise ValueError("--overwrite has no effect without --out.")
-    outputs = Outputs(
-        [options.out] if options.out else [], options.overwrite, [saved, options.file]
-    )
-    from ewa_pymc.api.load import load
-    from ewa_pymc.cli.tables.roles import read_new_rows
-    from ewa_pymc.cli.tables.table import Reading
-    from ewa_pymc.cli.tables.writing import prediction_table, print_csv, write_csv
-    from ewa_pymc.api.fitting.result import Fit
-
-    if not isinstance(fit := load(saved), Fit):
-        raise ValueError(f"{saved} is a study. Predictions need the fit.nc of ewa-pymc fit.")
-    reading = _from_options(Reading, options)
-    X, others, notes = read_new_rows(options.file, fit.schema, reading, options.drop_missing)
-    table = prediction_table(fit, X, others, options.prob)
-    if table["upper"].iloc[0] == float("inf"):
-        notes.append("The intervals are infinite: the fit has too few rows for this --prob.")
-    for note in [*notes, *fit.diagnostics.reasons]:
-        print(note, file=sys.stderr)
-    if options.out:
-        with outputs.writing() as (predictions,):
-            write_csv(table, predictions)
-        _announce(outputs)
-    else:
-        print_csv(table)
-    return fit.diagnostics.ok

@@ -40,6 +40,9 @@ class Outputs:
                 "pass --overwrite."
             )
 
+    def announce(self) -> None:
+        print("Saved", ", ".join(map(str, self.paths)))
+
     @contextmanager
     def writing(self) -> Iterator[list[Path]]:
         """Yield a temporary path for each file. Either all are put in place, or none is."""

@@ -9,8 +9,11 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
 
+from ewa_pymc.report.plots.calibration import plot_calibration
 from ewa_pymc.report.plots.coefficients import plot_coefficients
+from ewa_pymc.report.plots.survival import plot_survival
 from ewa_pymc.results.fit import FitResult
+from ewa_pymc.results.predictor import Predictor
 
 if TYPE_CHECKING:
     from ewa_pymc.results.study import Study
@@ -52,6 +55,26 @@ def coefficients_picture(fit: FitResult) -> Picture:
     return _picture(
         figure, f"{which}, each per standard deviation of its column, beside the Lasso's."
     )
+
+
+def predictions_picture(fit: Predictor) -> Picture | None:
+    """The calibration of probabilities, or survival curves; none for the other families."""
+    if fit.classes:
+        plot_calibration(fit, (figure := _figure(3.8)).subplots())
+        caption = (
+            "The rows, in bins by their held-out probability. If those probabilities "
+            "can be taken at face value, the points lie near the diagonal."
+        )
+    elif fit.baseline is not None:
+        plot_survival(fit, ax=(figure := _figure(3.4)).subplots())
+        caption = (
+            "The fitted survival of a row in the middle of every feature's range"
+            f"{', with an offset of 0' * fit.needs_offset}. The other two curves show what a "
+            "hazard ratio of ½ or 2 does to it."
+        )
+    else:
+        return None
+    return _picture(figure, caption)
 
 
 def risk_picture(fit: FitResult) -> Picture:

@@ -1,7 +1,6 @@
 """A fit as one self-contained HTML page, and as a fragment for notebooks."""
 
 import math
-from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
 from os import PathLike
@@ -10,7 +9,6 @@ from typing import Any
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ewa_pymc.data.schema import Schema
 from ewa_pymc.report.tables import coefficient_table
 from ewa_pymc.results.fit import EVIDENCE, FitResult
 from ewa_pymc.runtime.atomic import atomic_path
@@ -32,6 +30,13 @@ def _number(value: float, digits: int = 3) -> str:
     return text.replace("-", "−")
 
 
+def _ratio(log_ratio: float) -> str:
+    """With the digits that tell it from 1, up to seven."""
+    zeros = -math.floor(math.log10(max(abs(log_ratio), 1e-5))) if abs(log_ratio) < 0.1 else 1
+    with np.errstate(over="ignore"):
+        return _number(float(np.exp(log_ratio)), 2 + zeros)
+
+
 @cache
 def _templates() -> Environment:
     environment = Environment(
@@ -41,14 +46,14 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["number"] = _number
+    environment.filters.update(number=_number, ratio=_ratio)
     environment.globals["evidence"] = EVIDENCE
     return environment
 
 
 def _rows(fit: FitResult, top: int) -> list[dict[str, Any]]:
-    table = coefficient_table(fit, top)
-    table["on_doubling"] = fit.doubled.value[fit.largest(top)]
+    table, order = coefficient_table(fit, top), fit.largest(top)
+    table = table.assign(on_doubling=fit.doubled.value[order], scale=fit.scales[order])
     return table.reset_index(names="feature").to_dict("records")
 
 
@@ -78,7 +83,7 @@ def _robustness(fit: FitResult, rows: list[dict[str, Any]]) -> dict[str, Any]:
 @serial_blas()
 def write_report(fit: FitResult, path: str | PathLike[str]) -> None:
     """Write the page. It loads nothing from elsewhere, and runs no script."""
-    from ewa_pymc.report.figures import coefficients_picture, draws_picture
+    from ewa_pymc.report.figures import coefficients_picture, draws_picture, predictions_picture
 
     with atomic_path(path) as temporary:
         rows = _rows(fit, _MOST_LISTED)
@@ -91,7 +96,7 @@ def write_report(fit: FitResult, path: str | PathLike[str]) -> None:
                 more_rows=rows[_SHOWN:],
                 lasso_size=np.count_nonzero(fit.lasso),
                 margin=fit.validation.value.reach(0.9),
-                performance=fit.performance(),
+                predictions=predictions_picture(fit),
                 robustness=_robustness(fit, rows[:_SHOWN]),
                 coefficients=coefficients_picture(fit),
                 draws=draws_picture(fit),

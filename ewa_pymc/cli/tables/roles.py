@@ -11,12 +11,21 @@ import pandas as pd
 
 from ewa_pymc.cli.tables.table import Reading, Table, read_table
 from ewa_pymc.data import checks, frames
+from ewa_pymc.data.columns import Column
 from ewa_pymc.data.imputation import imputation_notes
 from ewa_pymc.data.schema import Schema, learn_schema
 from ewa_pymc.runtime.types import Array
 
 _IMPUTE = "--impute fills in a predictor with its mean or commonest category."
 _REFIT = "A fit that was made with --impute fills them in."
+# The roles that one column can have, by `fit`'s name for each, and how the notes announce them.
+_USES = {
+    "y": "The response is",
+    "event": "The event is",
+    "offset": "The offset is",
+    "sample_weight": "The weights are",
+    "groups": "The groups are",
+}
 
 type Part = tuple[Array, Sequence[str]]  # a matrix, and the name of each of its columns
 
@@ -28,6 +37,8 @@ class Roles:
     target: str
     weights: str | None = None
     groups: str | None = None
+    event: str | None = None
+    offset: str | None = None
     drop: Sequence[str] = ()
     categorical: Sequence[str] = ()
     unpenalized: Sequence[str] = ()
@@ -46,6 +57,7 @@ class NewRows(NamedTuple):
     X: pd.DataFrame
     others: pd.DataFrame
     notes: list[str]
+    offset: Array | None
 
 
 @contextmanager
@@ -62,7 +74,9 @@ def _opened(path: Path, expected: Sequence[str], reading: Reading) -> Iterator[T
 
 def _complete_rows(table: Table, parts: list[Part], drop: bool, imputing: str) -> Array:
     """Which rows have no missing value in `parts`. `imputing` is advice to add to the error."""
-    complete = ~np.any([np.isnan(matrix).any(axis=1) for matrix, _ in parts], axis=0)
+    complete = np.ones(len(table.rows), dtype=bool)
+    for matrix, _ in parts:
+        complete &= ~np.isnan(matrix).any(axis=1)
     if complete.all():
         return complete
     numbers = [str(row) for row in table.rows[~complete]]
@@ -81,8 +95,9 @@ def _complete_rows(table: Table, parts: list[Part], drop: bool, imputing: str) -
 
 def _places(table: Table, roles: Roles) -> tuple[dict[str, int], list[int]]:
     """The place of each column with a role of its own, and those of the predictors."""
-    named = {"y": roles.target, "sample_weight": roles.weights, "groups": roles.groups}
-    single = {role: table.find([name])[0] for role, name in named.items() if name is not None}
+    given = roles.target, roles.event, roles.offset, roles.weights, roles.groups
+    named = zip(_USES, given, strict=True)
+    single = {role: table.find([name])[0] for role, name in named if name is not None}
     dropped = set(table.find(roles.drop))
     taken = [*single.values(), *dropped, *set(table.find([*roles.categorical, *roles.unpenalized]))]
     if twice := [table.names[place] for place in set(taken) if taken.count(place) > 1]:
@@ -118,6 +133,15 @@ def read_training(
         return _training(table, roles, drop_missing, impute)
 
 
+def _numbers(column: pd.Series) -> Array:
+    """As a matrix of one column."""
+    return frames.encode(column.to_frame(), [column.name], {})
+
+
+def _is_labels(column: pd.Series) -> bool:
+    return column.dtype.kind == "O" and not Column(column.name, column).is_numeric()
+
+
 def _training(table: Table, roles: Roles, drop_missing: bool, impute: bool) -> Training:
     single, predictors = _places(table, roles)
     categorical = table.find(roles.categorical)
@@ -131,10 +155,10 @@ def _training(table: Table, roles: Roles, drop_missing: bool, impute: bool) -> T
     arguments: dict[str, Any] = {role: frame.iloc[:, k] for k, role in enumerate(single)}
     parts: list[Part] = []
     for role, column in arguments.items():
-        if role == "groups":
-            values = np.where(column.isna(), np.nan, 0)[:, None]
+        if role == "groups" or (role == "y" and roles.event is None and _is_labels(column)):
+            values = np.where(Column(column.name, column).codes < 0, np.nan, 0)[:, None]
         else:
-            values = frames.encode(column.to_frame(), [column.name], {})
+            values = _numbers(column)
             arguments[role] = pd.Series(values[:, 0], column.index, name=column.name)
         parts.append((values, [column.name]))
     schema, matrix = learn_schema(X)
@@ -146,23 +170,26 @@ def _training(table: Table, roles: Roles, drop_missing: bool, impute: bool) -> T
     )
 
     arguments = {role: values[keep] for role, values in (arguments | {"X": X}).items()}
+    if roles.event is not None:
+        arguments["y"] = pd.DataFrame({"time": arguments["y"], "event": arguments.pop("event")})
     if roles.unpenalized:
         names = [table.names[place] for place in table.find(roles.unpenalized)]
         arguments["penalty_factor"] = dict.fromkeys(names, 0.0)
         table.notes.append(f"Not penalised: {checks.listed(names)}.")
-    uses = {"y": "The response is", "sample_weight": "The weights are", "groups": "The groups are"}
-    summary = [f"{uses[role]} {table.names[place]!r}." for role, place in single.items()]
+    summary = [f"{_USES[role]} {table.names[place]!r}." for role, place in single.items()]
     first = " ".join([f"{keep.sum()} rows of {table.path.name} were used.", *summary])
     return Training(arguments, [first, *table.notes, *_row_counters(matrix, schema)])
 
 
-def read_new_rows(path: Path, schema: Schema, reading: Reading, drop_missing: bool) -> NewRows:
+def read_new_rows(
+    path: Path, schema: Schema, reading: Reading, drop_missing: bool, offset: str | None = None
+) -> NewRows:
     """The rows of a file to predict, with its columns matched to the fit's by name."""
     with _opened(path, schema.columns or schema.features, reading) as table:
-        return _new_rows(table, schema, drop_missing)
+        return _new_rows(table, schema, drop_missing, offset)
 
 
-def _new_rows(table: Table, schema: Schema, drop_missing: bool) -> NewRows:
+def _new_rows(table: Table, schema: Schema, drop_missing: bool, offset: str | None) -> NewRows:
     columns, levels = schema.columns or schema.features, dict(schema.categories)
     places = table.find(columns)
     if len(set(places)) < len(places):  # one column stood in for both 'a' and 'A'
@@ -173,11 +200,16 @@ def _new_rows(table: Table, schema: Schema, drop_missing: bool) -> NewRows:
     as_text = [place for place, name in zip(places, columns, strict=True) if name in levels]
     X = table.values(places, as_text).set_axis(list(columns), axis=1)
     matrix = frames.encode(X, columns, levels)
+    offsets = None if offset is None else _numbers(table.values(table.find([offset])).iloc[:, 0])
+    parts: list[Part] = [] if offsets is None else [(offsets, [str(offset)])]
     if schema.fills and not drop_missing:
-        keep = np.ones(len(X), dtype=bool)
         table.notes.extend(imputation_notes(matrix, schema.sources))
     else:
-        keep = _complete_rows(table, [(matrix, schema.sources)], drop_missing, _REFIT)
+        parts.append((matrix, schema.sources))
+    advice = _REFIT if np.isnan(matrix).any() and not schema.fills else ""
+    keep = _complete_rows(table, parts, drop_missing, advice)
     unused = sorted(set(range(len(table.names))) - set(places))
     others = table.text([place for place in unused if not table.is_blank(place)])
-    return NewRows(X[keep], others[keep], table.notes)
+    return NewRows(
+        X[keep], others[keep], table.notes, None if offsets is None else offsets[keep, 0]
+    )

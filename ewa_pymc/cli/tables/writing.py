@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 
 from ewa_pymc.data.spelling import ANY_NUMBER
-from ewa_pymc.results.predictor import Predictor
 
 _FORMULA = re.compile(rf"(?!{ANY_NUMBER}\Z)(\s*[-+=@]|[\t\r])")
 
@@ -41,13 +40,9 @@ def print_csv(table: pd.DataFrame) -> None:
     sys.stdout.write(as_csv(table))
 
 
-def prediction_table(
-    fit: Predictor, X: pd.DataFrame, others: pd.DataFrame, prob: float
-) -> pd.DataFrame:
-    """Each row's number, the `others` that identify it, and its prediction with an interval."""
-    lower, upper = fit.predict_interval(X, prob).T
-    ours = {"row": X.index, "prediction": fit.predict(X), "lower": lower, "upper": upper}
+def beside_input(predictions: pd.DataFrame, others: pd.DataFrame) -> pd.DataFrame:
+    """Each row's number, the input's `others` that identify it, and its predictions."""
+    ours = {"row", *predictions}
     others = others.rename(columns=lambda name: f"input_{name}" if name in ours else name)
     others = others.rename(columns={"": "input_index"})
-    table = pd.DataFrame(ours, X.index)
-    return pd.concat([table.iloc[:, :1], others, table.iloc[:, 1:]], axis=1)
+    return pd.concat([predictions.index.to_series(name="row"), others, predictions], axis=1)

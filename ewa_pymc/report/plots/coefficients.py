@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from ewa_pymc.report.plots.axes import axes_or_new, short_name
+from ewa_pymc.report.plots.axes import axes_or_new, effect_label, short_name
 from ewa_pymc.results.fit import FitResult
 
 
@@ -40,13 +40,15 @@ def plot_coefficients(
     ax.hlines(
         rows, *confidence, color="0.8", linewidth=6, zorder=1, label="95% confidence interval"
     )
-    ax.hlines(rows, table["lower"], table["upper"], color="C0", label=f"{prob:.0%} credible spread")
+    if fit.temperature:
+        spread = table["lower"], table["upper"]
+        ax.hlines(rows, *spread, color="C0", label=f"{prob:.0%} credible spread")
     ax.plot(table["coef"], rows, "o", color="C0", markersize=4, label="EWA")
     ax.plot(table["lasso"], rows, "x", color="C1", markersize=5, label="Lasso")
     ax.set_yticks(rows, [short_name(name) for name in table.index], parse_math=False)
     ax.set(ylim=(len(rows) - 0.5, -0.5))
     ax.set_xlabel(
-        "coefficient × its column's sd\n"
+        f"{effect_label(fit.family)}\n"
         "Only the confidence interval is evidence about the true coefficient."
     )
     ax.set_title(f"λ = {fit.lam:.3g}, T = {fit.temperature:.3g}", pad=36)

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from ewa_pymc.data import checks
-from ewa_pymc.report.plots.axes import axes_or_new, short_name
+from ewa_pymc.report.plots.axes import axes_or_new, effect_label, short_name
 from ewa_pymc.results.study import Study
 
 
@@ -78,7 +78,7 @@ def plot_paths(
         marks = ax.plot(lams[failed], np.zeros(failed.sum()), "x", color="0.2", markersize=4)
         entries.append((marks[0], "not ok"))
 
-    ax.set(xscale="log", xlabel="λ", ylabel="coefficient × its column's sd")
+    ax.set(xscale="log", xlabel="λ", ylabel=effect_label(study.attrs.get("family", "gaussian")))
     ax.set_title(f"T = {temperature:.3g}, with {study.attrs['prob']:.0%} credible spreads")
     handles, labels = zip(*entries, strict=True)
     legend = ax.legend(

@@ -7,7 +7,6 @@ from matplotlib.colors import BoundaryNorm
 
 from ewa_pymc.losses.families import FAMILIES, FamilyError
 from ewa_pymc.report.plots.axes import axes_or_new
-from ewa_pymc.losses.families import FAMILIES, FamilyError
 from ewa_pymc.results.study import Study
 from ewa_pymc.runtime.types import Array
 
@@ -122,7 +121,8 @@ def plot_h_bound(study: Study, ax: Axes | None = None) -> Axes:
     """
     if "H" not in study:
         raise FamilyError(
-            f"H has no meaning for family={study.attrs['family']!r}: the oracle bounds are for the Gaussian loss alone."
+            f"H has no meaning for family={study.attrs['family']!r}: the oracle bounds are for "
+            "the Gaussian loss alone."
         )
     temperatures = np.atleast_1d(study["temperature"])
     heights = study["H"].to_numpy().reshape(len(temperatures), -1)[temperatures > 0]

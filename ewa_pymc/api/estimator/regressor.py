@@ -2,22 +2,26 @@
 
 from typing import Any, Self
 
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags, column_or_1d
-from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ewa_pymc.api.fitting.fit import fit
+from ewa_pymc.api.estimator.base import EWAEstimator
 from ewa_pymc.data.schema import is_frame
 from ewa_pymc.runtime.types import Array
 
+_FAMILIES = ("gaussian", "poisson", "huber")
 
-class EWARegressor(RegressorMixin, BaseEstimator):
+
+class EWARegressor(RegressorMixin, EWAEstimator):
     """The exponentially weighted aggregate, for pipelines, searches and cross-validation.
 
     Parameters
     ----------
     lam, temperature, sigma, method, standardize, fit_intercept, penalty_factor, draws, tune, chains
         As in `ewa_pymc.fit`, with the same defaults. ``method="ep"`` suits searches.
+    family : {"gaussian", "poisson", "huber"}
+        It is never guessed, so a y of 0 and 1 is regressed as a number. See `EWAClassifier`.
     impute : bool
         As in `ewa_pymc.fit`.
     sampler_options : dict, optional
@@ -36,6 +40,9 @@ class EWARegressor(RegressorMixin, BaseEstimator):
     n_features_in_ : int
     feature_names_in_ : ndarray
         Only if X's columns had names.
+    expected_failed_checks : dict
+        For the argument of that name of scikit-learn's ``check_estimator``. Only the ratios of
+        weights count here, so the checks that a weight acts as copies of its row fail.
 
     Examples
     --------
@@ -53,6 +60,7 @@ class EWARegressor(RegressorMixin, BaseEstimator):
         sigma: float | None = None,
         method: str = "nuts",
         *,
+        family: str = "gaussian",
         standardize: bool = True,
         fit_intercept: bool = True,
         penalty_factor: Any = None,
@@ -64,73 +72,83 @@ class EWARegressor(RegressorMixin, BaseEstimator):
         random_state: Any = None,
         progressbar: bool = False,
     ) -> None:
-        self.lam = lam
-        self.temperature = temperature
+        super().__init__(
+            lam,
+            temperature,
+            method,
+            standardize=standardize,
+            fit_intercept=fit_intercept,
+            penalty_factor=penalty_factor,
+            impute=impute,
+            draws=draws,
+            tune=tune,
+            chains=chains,
+            sampler_options=sampler_options,
+            random_state=random_state,
+            progressbar=progressbar,
+        )
         self.sigma = sigma
-        self.method = method
-        self.standardize = standardize
-        self.fit_intercept = fit_intercept
-        self.penalty_factor = penalty_factor
-        self.impute = impute
-        self.draws = draws
-        self.tune = tune
-        self.chains = chains
-        self.sampler_options = sampler_options
-        self.random_state = random_state
-        self.progressbar = progressbar
+        self.family = family
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.input_tags.allow_nan = bool(self.impute)
+        tags.target_tags.positive_only = self.family == "poisson"
         return tags
 
-    def _checked(self, X: Any, *, reset: bool) -> Any:
-        """Record or check X's names and width. Frames stay frames, to keep their categories."""
-        return validate_data(
-            self,
-            X,
-            reset=reset,
-            skip_check_array=is_frame(X),
-            accept_sparse=True,
-            ensure_all_finite=False,  # reported later, by column
-        )
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, offset: Any = None
+    ) -> Self:
         """Fit the aggregate.
 
         Parameters
         ----------
-        X, y, sample_weight, groups
+        X, y, sample_weight, groups, offset
             As in `ewa_pymc.fit`.
 
         Returns
         -------
         self
         """
+        if self.family not in _FAMILIES:
+            raise ValueError(
+                f"family must be one of {_FAMILIES}, not {self.family!r}. For labels use "
+                "EWAClassifier, and for survival times ewa_pymc.fit."
+            )
         X = self._checked(X, reset=True)
         if not (is_frame(y) or hasattr(y, "to_frame")):  # a series keeps its name and index
             y = column_or_1d(y, warn=True)
-        settings = self.get_params(deep=False)
-        seed, options = settings.pop("random_state"), settings.pop("sampler_options") or {}
-        result = fit(
-            X, y, sample_weight=sample_weight, groups=groups, seed=seed, **settings, **options
-        )
+        result = self._fitted(X, y, sample_weight=sample_weight, groups=groups, offset=offset)
         self.fit_, self.coef_, self.intercept_ = result, result.coef, result.intercept
         self.lam_, self.temperature_, self.sigma_ = result.lam, result.temperature, result.sigma
         return self
 
-    def predict(self, X: Any) -> Array:
-        """Predict the response for new rows.
+    def predict(self, X: Any, offset: Any = None) -> Array:
+        """Predict the mean response of new rows.
 
         Parameters
         ----------
         X : array-like, sparse matrix or data frame
             With the columns that `fit` was given, in the same order.
+        offset : array-like of shape (rows,), optional
+            The new rows' own. It is required if the fit had one.
 
         Returns
         -------
         ndarray of shape (rows,)
         """
-        check_is_fitted(self, "fit_")
-        return self.fit_.predict(self._checked(X, reset=False))
+        X = self._checked(X, reset=False)
+        return self.fit_.predict(X, offset)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """Compute the R² of the predictions.
+
+        Parameters
+        ----------
+        X, y, sample_weight, offset
+            As in `fit`.
+
+        Returns
+        -------
+        float
+        """
+        return r2_score(y, self.predict(X, offset), sample_weight=sample_weight)

@@ -1,4 +1,4 @@
-"""The estimators that the aggregate is compared with, each as a path over its own setting.
+"""The rivals that exist for the Gaussian loss alone, each as a path over its own setting.
 
 Each minimises ‖y − Xβ‖²/(2n) plus its penalty on a standardised problem, and returns one row of
 coefficients for each setting. Settings run from the simplest model to the richest.
@@ -7,18 +7,31 @@ coefficients for each setting. Settings run from the simplest model to the riche
 import math
 import warnings
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
 from scipy.optimize import minimize
 
-from ewa_pymc.inference.lasso import largest_useful_lam, lasso
-from ewa_pymc.problem.standardized import Problem
 from ewa_pymc.runtime.types import Array
 
 MOST_ENUMERATED = 15
 _SETTINGS = 30
 _MOST_GREEDY = 100  # columns
+_MOST_COMPONENTS = 20
+
+
+class Problem(NamedTuple):
+    """‖response − columnsᵀβ‖²/(2n), with any weights, offset and intercept worked in."""
+
+    columns: Array
+    response: Array
+    n: int
+
+    @property
+    def entering_lam(self) -> float:
+        """The λ below which the Lasso is not empty."""
+        return float(abs(self.columns @ self.response).max() / self.n)
 
 
 def least_squares(problem: Problem, settings: Array) -> Array:
@@ -29,7 +42,7 @@ def least_squares(problem: Problem, settings: Array) -> Array:
 
 def subset_sizes(problem: Problem) -> Array:
     """From the empty model to as many columns as the rows can determine."""
-    return np.arange(min(*problem.columns.shape, max(int(problem.n) - 2, 0), _MOST_GREEDY) + 1)
+    return np.arange(min(*problem.columns.shape, max(problem.n - 2, 0), _MOST_GREEDY) + 1)
 
 
 def best_subsets(problem: Problem, sizes: Array) -> Array:
@@ -66,22 +79,29 @@ def greedy_subsets(problem: Problem, sizes: Array) -> Array:
     return steps[np.minimum(sizes, len(steps) - 1)]
 
 
-def lasso_penalties(problem: Problem) -> Array:
-    """Down from the λ that zeroes every coefficient."""
-    return largest_useful_lam(problem) * np.geomspace(1, 1e-3, _SETTINGS)
+def component_counts(problem: Problem) -> Array:
+    """From the empty model to as many of PLS's components as the rows can determine."""
+    return subset_sizes(problem)[: _MOST_COMPONENTS + 1]
 
 
-def lasso_path(problem: Problem, lams: Array) -> Array:
-    """ℓ1, exactly."""
-    coefs = [np.zeros(len(problem.columns))]
-    for lam in lams:
-        coefs.append(lasso(problem, lam, coefs[-1]))
-    return np.array(coefs[1:])
+def partial_least_squares(problem: Problem, counts: Array) -> Array:
+    """PLS. Its components are nested, so one fit gives every count."""
+    from sklearn.cross_decomposition import PLSRegression
+
+    steps, norm = np.zeros((1, len(problem.columns))), np.linalg.norm(problem.response)
+    if norm and (most := min(int(counts.max()), np.linalg.matrix_rank(problem.columns))):
+        # scikit-learn always centres. Mirrored rows have mean zero and the same cross-products.
+        X, y = (np.concatenate([a, -a]) for a in (problem.columns.T, problem.response / norm))
+        with warnings.catch_warnings():  # y is fitted exactly, so the last step stands
+            warnings.filterwarnings("ignore", "y residual is constant")
+            pls = PLSRegression(most, scale=False).fit(X, y)
+        steps = np.vstack([steps, np.cumsum(pls.x_rotations_ * pls.y_loadings_, axis=1).T * norm])
+    return steps[np.minimum(counts, len(steps) - 1)]
 
 
 def root_penalties(problem: Problem) -> Array:
     """Down from the α at which α Σ√|β| lets no single column in."""
-    return (largest_useful_lam(problem) / 1.5) ** 1.5 * np.geomspace(1.01, 1e-4, _SETTINGS)
+    return (problem.entering_lam / 1.5) ** 1.5 * np.geomspace(1.01, 1e-4, _SETTINGS)
 
 
 def root_path(problem: Problem, alphas: Array) -> Array:
@@ -104,32 +124,9 @@ def root_path(problem: Problem, alphas: Array) -> Array:
     return np.array(coefs[1:]) * unit
 
 
-def _spectrum(problem: Problem) -> Array:
-    """Ridge penalties from one that shrinks every direction to one that shrinks hardly any."""
-    return (
-        scipy.linalg.svdvals(problem.columns)[0] ** 2
-        / problem.n
-        * np.geomspace(1e2, 1e-7, _SETTINGS)
-    )
-
-
-def ridge_penalties(problem: Problem) -> Array:
-    """The α of α Σβ²."""
-    return _spectrum(problem) / 2
-
-
-def ridge_path(problem: Problem, alphas: Array) -> Array:
-    """ℓ2, exactly."""
-    from sklearn.linear_model import ridge_regression
-
-    responses = np.tile(problem.response[:, None], len(alphas))
-    coefs = ridge_regression(problem.columns.T, responses, 2 * problem.n * alphas, solver="svd")
-    return coefs.reshape(len(alphas), -1)
-
-
 def bridge_penalties(problem: Problem) -> Array:
     """The α of α Σ|β|^1.5. A lone column's coefficient is about (λ_max/α)² when α is large."""
-    return math.sqrt(largest_useful_lam(problem)) * np.geomspace(1e2, 1e-4, _SETTINGS)
+    return math.sqrt(problem.entering_lam) * np.geomspace(1e2, 1e-4, _SETTINGS)
 
 
 def bridge_path(problem: Problem, alphas: Array) -> Array:

@@ -1,0 +1,1 @@
+"""`fit` as scikit-learn estimators."""
