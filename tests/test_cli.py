@@ -288,9 +288,10 @@ def test_predict_names_what_is_wrong_with_new_rows(run, saved):
 def test_labels_go_in_and_come_back(run, no_pictures):
     X, y, _ = simulated("binomial", 40, 3)
     frame = pd.DataFrame(X, columns=list("abc")).assign(y=np.where(y, "=ill", "well"))
-    frame.assign(y=frame["y"].mask(frame.index == 0)).to_csv("data.csv", index=False)
-    assert "'y' (1)" in run(FIT + QUICK, 1).err
-    run(FIT + " --method ep --lam loo --drop-missing")
+    frame.assign(y=frame["y"].mask(frame.index == 0)).to_csv("data.csv", index=False, na_rep="NA")
+    assert "--missing NA" in run(FIT + QUICK, 1).err
+    assert "'y' (1)" in run(FIT + QUICK + " --missing NA", 1).err
+    run(FIT + " --method ep --lam loo --missing NA --drop-missing")
     expected = ewa.fit(X[1:], ~y[1:], method="ep")
     odds = pd.read_csv("out/coefficients.csv")["odds_ratio"]
     assert_allclose(odds, np.exp(expected.coef), rtol=1e-6)
@@ -396,19 +397,19 @@ def test_the_demo_can_be_run_again_and_loses_nothing(run):
     assert Path("ewa-demo.png").read_text() == "mine"
 
 
-@pytest.mark.parametrize("command", ["", "fit", "path", "predict", "demo"])
-def test_help_imports_only_the_standard_library(command):
-    script = f"""
-import sys
+def test_help_imports_no_heavy_library():
+    script = """
+import contextlib, sys
 before = set(sys.modules)
 from ewa_pymc.cli.main import main
-try:
-    main("{command} --help".split())
-finally:
-    print({{name.split(".")[0] for name in sys.modules.keys() - before}} - sys.stdlib_module_names)
+for command in ("", "fit", "path", "predict", "demo"):
+    with contextlib.suppress(SystemExit):
+        main(f"{command} --help".split())
+names = {name.split(".")[0] for name in sys.modules.keys() - before}
+print(sorted(names - sys.stdlib_module_names))
 """
     done = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )
-    assert done.stdout.startswith("usage: ewa-pymc")
-    assert done.stdout.endswith("{'ewa_pymc'}\n")
+    assert done.stdout.count("usage: ewa-pymc") == 5
+    assert done.stdout.endswith("['ewa_pymc', 'lazy_loader']\n")

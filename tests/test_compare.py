@@ -215,7 +215,7 @@ def test_a_class_too_rare_to_tune_on_is_refused():
 
 def test_folds_depend_on_neither_the_workers_nor_the_other_estimators():
     X, y, _ = ewa.simulate(30, 10, 2, seed=0)
-    both = compare(X, y, ["ridge", "lasso"], n_jobs=2)
+    both = compare(X, y, ["ols", "lasso"], n_jobs=2)
     assert both["mse"]["lasso"] == pytest.approx(compare(X, y, "lasso")["mse"].item())
     assert 0 == both["excess_se"].min() < both["excess_se"].max() < both["se"].sum()
 

@@ -130,6 +130,16 @@ def test_coefficients_have_both_intervals_and_say_which_is_evidence(fit):
     assert "90% credible spread" not in legend(plots.coefficients(lasso))
 
 
+def test_wide_confidence_intervals_are_cut_with_arrowheads():
+    near_copy = X[:, 0] + np.random.default_rng(1).normal(size=30) / 1000
+    fit = ewa.fit(np.column_stack([X, near_copy]), Y, 0.1, method="ep", **OPTIONS)
+    ax = plots.coefficients(fit)
+    assert max(np.abs(ax.get_xlim())) < 3 * abs(fit.coef).max() < abs(fit.conf_int()).max() / 10
+    names = np.array([label.get_text() for label in ax.get_yticklabels()])
+    cut = [names[line.get_ydata()] for line in ax.lines if line.get_marker() in ("<", ">")]
+    assert set(np.concatenate(cut)) == {"x0", "x5"}
+
+
 def test_calibration_shows_held_out_shares_with_wilsons_intervals():
     X, y, _ = simulated("binomial", 100, 3)
     ax = plots.calibration(ewa.fit(X, np.where(y, NAMES[0], "#"), 0.01, method="ep"))

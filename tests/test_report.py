@@ -84,7 +84,9 @@ def numbers(text):
         ({"temperature": 0}, "exact", 2),
     ],
 )
-def test_each_method_shows_its_verdict_settings_and_numbers(show, settings, verdict, pictures):
+def test_each_method_shows_its_verdict_settings_and_numbers(
+    show, tmp_path, settings, verdict, pictures
+):
     fit = fit_small(**settings)
     page = show(fit)
     assert verdict in page.inner_text("#verdict")
@@ -99,6 +101,10 @@ def test_each_method_shows_its_verdict_settings_and_numbers(show, settings, verd
         assert found == pytest.approx(expected, rel=5e-3)
     margin = np.ptp(fit.predict_interval(np.zeros((1, 8)), 0.9)) / 2
     assert f"±{margin:.3g} " in page.inner_text("#intervals")
+    if fit.idata is not None:  # the loaded draws give the same page
+        fit.save(tmp_path / "fit.nc")
+        ewa.load(tmp_path / "fit.nc").report(tmp_path / "again.html")
+        assert (tmp_path / "again.html").read_bytes() == (tmp_path / "report.html").read_bytes()
 
 
 @pytest.mark.parametrize(
@@ -161,15 +167,6 @@ def test_three_rows_and_a_constant_column(show):
     page = show(ewa.fit(X, [1, 3, 4], lam=0.1, sigma=1, method="ep"))
     assert "too few rows" in page.inner_text("#intervals")
     assert "−∞ to ∞" in shown_rows(page)[1]
-
-
-@pytest.mark.parametrize("method", ["nuts", "importance"])
-def test_a_loaded_fit_gives_the_same_page(tmp_path, method):
-    fit = fit_small(method=method, draws=300)
-    fit.save(tmp_path / "fit.nc")
-    fit.report(tmp_path / "a.html")
-    ewa.load(tmp_path / "fit.nc").report(tmp_path / "b.html")
-    assert (tmp_path / "a.html").read_bytes() == (tmp_path / "b.html").read_bytes()
 
 
 def test_the_notebook_view_keeps_names_as_text(browser):

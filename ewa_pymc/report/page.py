@@ -75,8 +75,12 @@ def _robustness(fit: FitResult, rows: list[dict[str, Any]]) -> dict[str, Any]:
     }
     lams, risks, _ = fit.risk_curve[::-1].T
     if np.isfinite(risks).sum() > 1:
-        good = good_range(lams, risks, (1 + _GOOD_WITHIN) * np.nanmin(risks))
-        found |= {"good": good, "picture": risk_picture(fit)}
+        limit = (1 + _GOOD_WITHIN) * np.nanmin(risks)
+        found |= {
+            "good": good_range(lams, risks, limit),
+            "null_is_good": fit.validation.value.null_loss <= limit,
+            "picture": risk_picture(fit),
+        }
     return found
 
 

@@ -37,7 +37,7 @@ def _with_label(fit: Predictor, rows: NewRows) -> Columns:
 
 def _with_survival(fit: Predictor, rows: NewRows, times: Sequence[float]) -> Columns:
     assert fit.baseline is not None
-    survival = fit.predict_survival(rows.X, times, rows.offset).T if times else []
+    survival = fit.predict_survival(rows.X, times, rows.offset).T
     columns = {"relative_risk": fit.predict(rows.X, rows.offset)}
     columns |= {f"survival_{time:.15g}": each for time, each in zip(times, survival, strict=True)}
     last = fit.baseline[0, -1]
@@ -71,7 +71,7 @@ def _extrapolation(fit: Predictor, rows: NewRows) -> Columns:
     far = fit.extrapolates(rows.X)
     note = (
         f"{far.sum()} of {len(far)} rows lie far outside the training data, and are marked in the "
-        f"column 'extrapolates': see row {checks.listed(rows.X.index[far].tolist(), str)}."
+        f"column 'extrapolates': row {checks.listed(rows.X.index[far].tolist(), str)}."
     )
     return {"extrapolates": far}, [note] if far.any() else []
 

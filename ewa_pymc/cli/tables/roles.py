@@ -142,6 +142,11 @@ def _is_labels(column: pd.Series) -> bool:
     return column.dtype.kind == "O" and not Column(column.name, column).is_numeric()
 
 
+def _label_gaps(column: pd.Series) -> Array:
+    """As a matrix of one column, which is NaN where a label is missing."""
+    return np.where(Column(column.name, column).codes < 0, np.nan, 0)[:, None]
+
+
 def _training(table: Table, roles: Roles, drop_missing: bool, impute: bool) -> Training:
     single, predictors = _places(table, roles)
     categorical = table.find(roles.categorical)
@@ -155,8 +160,15 @@ def _training(table: Table, roles: Roles, drop_missing: bool, impute: bool) -> T
     arguments: dict[str, Any] = {role: frame.iloc[:, k] for k, role in enumerate(single)}
     parts: list[Part] = []
     for role, column in arguments.items():
-        if role == "groups" or (role == "y" and roles.event is None and _is_labels(column)):
-            values = np.where(Column(column.name, column).codes < 0, np.nan, 0)[:, None]
+        if role == "groups":
+            values = _label_gaps(column)
+        elif role == "y" and roles.event is None and _is_labels(column):
+            if column.isin(["NA"]).any():
+                raise ValueError(
+                    f"The response {column.name!r} holds 'NA' among its labels. If that means a "
+                    "missing value, pass --missing NA. Otherwise rename it."
+                )
+            values = _label_gaps(column)
         else:
             values = _numbers(column)
             arguments[role] = pd.Series(values[:, 0], column.index, name=column.name)

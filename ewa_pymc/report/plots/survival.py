@@ -46,7 +46,7 @@ def plot_survival(
     """
     if fit.baseline is None:
         raise FamilyError(
-            f"A survival curve has no meaning for family={fit.family!r}: the response is not a time."
+            f"A survival curve has no meaning for family={fit.family!r}: y is not a time."
         )
     times = np.append(0, fit.baseline[0])
     if X is not None:
