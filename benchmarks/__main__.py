@@ -3,42 +3,38 @@
 import argparse
 import os
 import platform
+import shutil
 from pathlib import Path
 
-from benchmarks.problems import cases
+from benchmarks.problems import read_tables
 
-SUITES = ("samplers", "scaling", "layers", "shapes", "mcse", "copies")
+SUITES = ("calls", "interfaces", "scaling", "mcse")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Speed and memory.")
     parser.add_argument("folder", nargs="?", type=Path, help="CSV files, the response first")
-    parser.add_argument("--suite", nargs="+", choices=SUITES, default=["samplers"])
-    parser.add_argument("--only", nargs="+", metavar="WORD", help="cases whose names hold a WORD")
+    parser.add_argument("--suite", nargs="+", choices=SUITES, default=["calls"])
     parser.add_argument(
-        "--budget",
-        type=float,
-        default=30,
-        help="rough seconds for each run of the literal model, which is shortened to fit",
+        "--only", nargs="+", metavar="WORD", help="problems whose names hold a WORD"
     )
-    parser.add_argument("--out", type=Path, default=Path(__file__).with_name("results"))
+    parser.add_argument("--calls", nargs="+", metavar="CALL", help="of ep, nuts and average")
+    parser.add_argument("--rscript", default=shutil.which("Rscript"), help="an Rscript with glmnet")
     options = parser.parse_args()
-    options.out.mkdir(parents=True, exist_ok=True)
-    chosen = list(cases(options.folder, options.only))
-    if not chosen:
-        parser.error("no case matches --only")
     print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}")
 
     # Imported here, since every fresh process imports this module again.
-    from benchmarks import errors, layers, samplers, scaling, shapes
+    from benchmarks import calls, errors, interfaces, scaling
 
+    def wanted(name: str) -> bool:
+        return not options.only or any(word in name for word in options.only)
+
+    tables = read_tables(options.folder)
     suites = {
-        "samplers": lambda: samplers.run(chosen, options.budget, options.out),
-        "scaling": scaling.run,
-        "layers": lambda: layers.run(chosen),
-        "shapes": shapes.run,
-        "mcse": lambda: errors.calibration(chosen),
-        "copies": errors.copies,
+        "calls": lambda: calls.run(tables, wanted, options.calls, options.rscript),
+        "interfaces": lambda: interfaces.run(wanted),
+        "scaling": lambda: scaling.run(wanted),
+        "mcse": lambda: errors.run({name: data for name, data in tables.items() if wanted(name)}),
     }
     for suite in options.suite:
         suites[suite]()

@@ -23,20 +23,6 @@ def median_seconds(function: Callable[[], object], repeats: int = 3) -> float:
     return float(np.median([timed(function)[1] for _ in range(repeats)]))
 
 
-def mean_seconds(function: Callable[[], object], window: float) -> float:
-    """Of calls that fill `window` seconds. A virtual machine's second core is slow to wake."""
-    times = [timed(function)[1]]
-    while sum(times) < window:
-        times.append(timed(function)[1])
-    return float(np.mean(times))
-
-
-def median_ratio(first: Callable[[], object], second: Callable[[], object], repeats: int) -> float:
-    """`first`'s time over `second`'s. They take turns, so that a change of load hits both."""
-    first(), second()
-    return float(np.median([timed(first)[1] / timed(second)[1] for _ in range(repeats)]))
-
-
 def peak_megabytes() -> float:
     """This process's largest resident size so far."""
     if sys.platform == "linux":  # where getrusage also counts the parent's peak

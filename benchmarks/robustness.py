@@ -19,14 +19,8 @@ from joblib import Parallel, delayed
 
 import ewa_pymc as ewa
 from benchmarks.problems import read_tables
-from ewa_pymc.data.dataset import read_data
-from ewa_pymc.inference.lasso import largest_useful_lam
-from ewa_pymc.problem.standardized import standardized
 from ewa_pymc.results.robustness import good_range
-from ewa_pymc.runtime.jit import Array
-from ewa_pymc.runtime.threads import serial_blas
-from ewa_pymc.selection.cell import solve_cell
-from ewa_pymc.selection.settle import default_sigma
+from ewa_pymc.runtime.types import Array
 
 type Split = tuple[Array, Array, Array, Array]  # training X and y, then test X and y
 
@@ -35,7 +29,6 @@ LAMS = 2 ** np.arange(-13, 6.1, 0.5)  # of the λ at which the Lasso is empty
 FOURFOLD = 4  # steps of LAMS
 FRESH_ROWS = 2000
 MOST_TRAINING_ROWS = 200
-TOLERANCE = 1e-2  # of EP, in posterior sds
 
 SIMULATED = {
     "sparse": (80, 300, 5, {}),
@@ -64,19 +57,17 @@ def problems(folder: Path | None) -> Iterator[tuple[str, Callable[[int], Split]]
         yield name, partial(real_split, np.column_stack([y, X]))
 
 
-@serial_blas()
 def predict_over_grid(make_split: Callable[[int], Split], seed: int) -> Array:
     """By T and λ: the test error, and the mean squared slope of the predictions in log λ."""
     X, y, X_test, y_test = make_split(seed)
-    problem = standardized(read_data(X, y))
-    sigma, top = default_sigma(problem), largest_useful_lam(problem)
-    coefs, cell = np.empty((len(TEMPERATURES), len(LAMS), X.shape[1])), None
-    for column in reversed(range(len(LAMS))):
-        for row, label in enumerate(TEMPERATURES):
-            temperature = 1 / X.shape[1] if label == "1/p" else float(label)
-            cell = solve_cell(problem, top * LAMS[column], temperature, sigma, cell, TOLERANCE)
-            coefs[row, column] = problem.to_user(cell.coef)
-    predictions = coefs @ (X_test - problem.x_mean).T + problem.y_mean
+    varying = X[:, X.std(0) > 0]
+    top = abs((y - y.mean()) @ varying / varying.std(0)).max() / len(y)
+    sigma = ewa.fit(X, y, method="ep").sigma
+    predictions = np.empty((len(TEMPERATURES), len(LAMS), len(X_test)))
+    for row, column in np.ndindex(predictions.shape[:2]):
+        temperature = 1 / X.shape[1] if TEMPERATURES[row] == "1/p" else float(TEMPERATURES[row])
+        fit = ewa.fit(X, y, top * LAMS[column], temperature, sigma, "ep")
+        predictions[row, column] = X_test @ fit.coef + fit.intercept
     slopes = np.gradient(predictions, np.log(LAMS), axis=1)
     return np.mean([(predictions - y_test) ** 2, slopes**2], axis=-1)
 
