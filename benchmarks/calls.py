@@ -29,7 +29,7 @@ _MOST_SAMPLED = 10**6  # numbers in X, beyond which only EP runs unless the othe
 CALLS = {
     "ep": partial(ewa.fit, method="ep"),
     "nuts": partial(ewa.fit, seed=0, progressbar=False),
-    "average": ewa.average,
+    "average": lambda X, y: ewa.average(X, y),
 }
 
 

@@ -149,7 +149,7 @@ def oracle_bounds(
     with workers(_losses, posterior, n_jobs, "Simulations", progressbar) as run:
         found = run([(each,) for each in seeds.tolist()])
     lasso, ewa, H, ok = map(np.array, zip(*found, strict=True))
-    warn_of_unconverged(ok)
+    warn_of_unconverged(ok.tolist())
     table = pd.DataFrame(index=pd.RangeIndex(runs, name="run"))
     for name, loss, limit in (("lasso", lasso, bound), ("ewa", ewa, bound + 2 * H)):
         table[f"{name}_loss"], table[f"{name}_bound"] = loss, limit

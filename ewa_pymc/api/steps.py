@@ -226,8 +226,8 @@ def sample(
     if origin and origin.transport is not None and _is_unchanged(model, origin):
         task = Task(origin.data, origin.choice.solution, run, tune, sampler_options)
         idata = draw_chains(task, origin.transport)
-        draws = idata["posterior"].to_dataset()
-        idata["posterior"] = draws.rename({name: origin.prefix + str(name) for name in draws})
+        group = idata["posterior"].to_dataset()
+        idata["posterior"] = group.rename({name: origin.prefix + str(name) for name in group})
         return idata
     if origin is not None and origin.transport is not None:
         sampler_options = nuts_options(origin.transport) | sampler_options
@@ -253,7 +253,7 @@ def _own_names(origin: _Origin, idata: Any) -> "xr.DataTree":
     return idata
 
 
-def _came_through(origin: _Origin, draws: "xr.DataTree") -> bool:
+def _came_through(origin: _Origin, draws: "xr.Dataset") -> bool:
     """Whether the draws have a z that the model's transport maps to their beta."""
     solution = origin.choice.solution
     if "z" not in draws or origin.transport is None or solution.ep is None:
@@ -316,7 +316,11 @@ def summarize(model: "pm.Model", idata: "xr.DataTree") -> Fit:
         intercept = ("chain", "draw"), gaussian_intercepts(posterior, beta, rng)
         idata["posterior"] = idata["posterior"].to_dataset().assign(intercept=intercept)
     unchanged = _is_unchanged(model, origin)
-    if unchanged and origin.transport is not None and _came_through(origin, idata["posterior"]):
+    if (
+        unchanged
+        and origin.transport is not None
+        and _came_through(origin, idata["posterior"].to_dataset())
+    ):
         answer = from_chains(origin.data, solution, origin.transport, idata)
     else:
         answer = _plain_answer(idata)

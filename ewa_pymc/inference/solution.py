@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -47,6 +48,13 @@ class Solution:
     @property
     def converged(self) -> bool:
         return self.ep is None or self.ep.converged
+
+
+class Start(NamedTuple):
+    """Where EP begins: the rows' sites, and each coordinate's cavity (a, m)."""
+
+    working: WorkingProblem
+    cavities: tuple[Array, Array]
 
 
 def lasso_df(regression: Regression, mode: Coefficients) -> float:
@@ -109,26 +117,19 @@ def solve(
     posterior: Posterior,
     mode: Coefficients | None = None,
     tolerance: float = TOLERANCE,
-    near: Solution | None = None,
+    start: Start | None = None,
 ) -> Solution:
-    """Solve to `tolerance` posterior sds.
-
-    EP starts from `near`, a solution at almost the same settings, or else from the `mode`.
-    """
+    """Solve to `tolerance` posterior sds, from `start` or else from the `mode`."""
     regression = posterior.regression
-    if mode is None:
-        mode = lasso(regression, posterior.lam, near and near.mode)
+    mode = lasso(regression, posterior.lam) if mode is None else mode
     if posterior.temperature == 0:
         return Solution(posterior, mode, mode)
-    if near is not None and near.ep is not None and near.working is not None:
-        working, cavities = near.working, (near.ep.a, near.ep.m)
-    else:
-        working = (
-            regression.exact_working
-            if regression.loss.is_quadratic
-            else regression.working(regression.taylor_sites(regression.eta(mode)))
+    if start is None:
+        working = regression.working_at(regression.eta(mode))
+        start = Start(
+            working, cavities_at(posterior.least_squares(working), posterior.theta_of(mode))
         )
-        cavities = cavities_at(posterior.least_squares(working), posterior.theta_of(mode))
+    working, cavities = start
     if regression.loss.is_quadratic:
         ep = expectation_propagation(posterior.least_squares(working), cavities, tolerance)
     else:
@@ -151,14 +152,11 @@ def sensitivity(solution: Solution) -> Array:
     """
     posterior = solution.posterior
     step = float(np.clip(0.03 * np.sqrt(posterior.temperature), 1e-4, 0.03))
-    warm = posterior.temperature > 1e-6  # or else the step moves the cavities by many sds
-    down, up = (
-        solve(
-            replace(posterior, lam=posterior.lam * np.exp(change)),
-            solution.mode if warm else None,
-            TOLERANCE / 3,
-            solution if warm else replace(solution, ep=None),
-        )
-        for change in (-step, step)
-    )
-    return (up.mean.coef - down.mean.coef) / (2 * step)
+
+    def coef(lam: float) -> Array:
+        ep, working, nearby = solution.ep, solution.working, replace(posterior, lam=lam)
+        if ep is None or working is None or posterior.temperature < 1e-6:  # many sds away
+            return at_lam(solution, lam).mean.coef
+        return solve(nearby, solution.mode, TOLERANCE / 3, Start(working, (ep.a, ep.m))).mean.coef
+
+    return (coef(posterior.lam * np.exp(step)) - coef(posterior.lam * np.exp(-step))) / (2 * step)

@@ -77,6 +77,12 @@ class Regression:
             )
         return self.working(sites)
 
+    def working_at(self, eta: Array) -> WorkingProblem:
+        """That of the loss's second-order expansion at η."""
+        return (
+            self.exact_working if self.loss.is_quadratic else self.working(self.taylor_sites(eta))
+        )
+
     def on(self, rows: Array) -> "Regression":
         """The regression of a mask of rows, with their own centring and scaling.
 

@@ -10,7 +10,8 @@ import numpy as np
 from ewa_pymc.data.design import Coefficients
 from ewa_pymc.inference.lasso.newton import Fits, LassoSolver
 from ewa_pymc.inference.posterior import Posterior
-from ewa_pymc.inference.solution import Solution, solve
+from ewa_pymc.inference.solution import Solution, Start, solve
+from ewa_pymc.losses.least_squares import RowSites
 from ewa_pymc.losses.regression import Regression
 from ewa_pymc.runtime.threads import map_on_cores
 from ewa_pymc.runtime.types import Array
@@ -19,6 +20,7 @@ from ewa_pymc.selection.folds import deal_folds, mean_and_error, require_learnab
 _LASSO_TOLERANCE = 1e-3  # of the objective, gained by the last Newton step
 _EP_TOLERANCE = 0.05  # posterior sds, on the worst coefficient: far below a prediction's error
 _COLD = 0.05  # of σ²: the most posterior variance of a new row's η at which the mode stands in
+_WARM = 0.2  # a T from which all the rows' answer is a better start for a fold than its own mode
 _LONGEST_JUMP = 4.0  # in λ, over which one Lasso is a good start for the next
 _WORTH_THREADS = 2**21  # multiplications in one of EP's passes
 
@@ -54,23 +56,31 @@ def mode_stands_in(solution: Solution) -> bool:
     return temperature * solution.df <= _COLD * (regression.n - solution.df)
 
 
-def refit(posterior: Posterior, fold: Array, mode: Coefficients) -> Coefficients:
+def _refit(solution: Solution, fold: Array, mode: Coefficients) -> Coefficients:
     """The aggregate without the rows of `fold`, whose Lasso is `mode`, on the whole design."""
-    part = posterior.regression.on(~fold)
+    posterior, part = solution.posterior, solution.posterior.regression.on(~fold)
     if not part.p:
         return mode
-    solution = solve(
-        replace(posterior, regression=part), part.design.from_original(mode), _EP_TOLERANCE
-    )
-    return part.design.to_original(solution.mean)
+    start = None
+    if posterior.temperature > _WARM:
+        assert solution.ep is not None
+        assert solution.working is not None
+        kept = np.append(part.design.informative, [True] * part.samples_intercept).astype(bool)
+        sites = RowSites(*(values[~fold] for values in solution.working.sites))
+        working = part.exact_working if part.loss.is_quadratic else part.working(sites)
+        share = part.n / len(fold)  # of the data, and so of each cavity and each penalty
+        start = Start(working, (solution.ep.a[kept] * share, solution.ep.m[kept] * share))
+    mode = part.design.from_original(mode)
+    refit = solve(replace(posterior, regression=part), mode, _EP_TOLERANCE, start)
+    return part.design.to_original(refit.mean)
 
 
-def refitted(posterior: Posterior, folds: Array, modes: Fits) -> HeldOut:
+def _refitted(solution: Solution, folds: Array, modes: Fits) -> HeldOut:
     """The aggregate's held-out predictions, by EP on each fold."""
-    regression = posterior.regression
+    regression = solution.posterior.regression
 
     def eta(k: int) -> Array:
-        return regression.eta(refit(posterior, folds[k], modes.rule(k)))
+        return regression.eta(_refit(solution, folds[k], modes.rule(k)))
 
     large = regression.design.columns.size * min(regression.n, regression.p) > _WORTH_THREADS
     etas = map_on_cores(eta, range(len(folds))) if large else list(map(eta, range(len(folds))))
@@ -81,7 +91,7 @@ def held_out(solution: Solution, folds: Array, modes: Fits) -> HeldOut:
     """The held-out predictions at a solution's settings, given the folds' Lassos at its λ."""
     if mode_stands_in(solution):
         return score(solution.posterior.regression, folds, modes.etas[: len(folds)])
-    return refitted(solution.posterior, folds, modes)
+    return _refitted(solution, folds, modes)
 
 
 class CrossValidation:
@@ -104,7 +114,7 @@ class CrossValidation:
         self._found[top or 1.0] = fits
         return top
 
-    @property
+    @cached_property
     def null(self) -> HeldOut:
         """Of the model with no column."""
         return score(self.regression, self.folds, self._solver.null.etas[:-1])
@@ -116,7 +126,7 @@ class CrossValidation:
 
     def modes(self, lam: float) -> Fits:
         """Each fold's Lasso at λ, and last that of all the rows."""
-        if lam >= self.top:
+        if lam >= self.top or not self.top:
             return self._found[self.top or 1.0]
         while lam not in self._found:
             nearest = min(self._found, key=lambda found: abs(math.log(found / lam)))
@@ -131,6 +141,4 @@ class CrossValidation:
     def aggregate(self, posterior: Posterior) -> HeldOut:
         """The aggregate's held-out predictions."""
         modes = self.modes(posterior.lam)
-        if posterior.temperature * self.regression.p > 1 + 1e-9:
-            return refitted(posterior, self.folds, modes)
         return held_out(solve(posterior, modes.rule(-1), _EP_TOLERANCE), self.folds, modes)

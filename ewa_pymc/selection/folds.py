@@ -23,7 +23,7 @@ def deal_folds(
     sizes = np.bincount(units)
     lengths = np.einsum("ji,ji->i", columns, columns) / len(columns)  # to break ties
     keys = [lengths.round(6), *regression.loss.y.reshape(regression.n, -1).T]
-    means = [np.bincount(units, key) / sizes for key in keys]
+    means: list[Array] = [np.bincount(units, key) / sizes for key in keys]
     if rng is not None:
         below = np.searchsorted(np.sort(means[-1]), means[-1])  # ties share a stratum
         strata = below if len(np.unique(below)) <= 2 else np.sign(below) + 4 * below // len(below)

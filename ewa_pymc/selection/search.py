@@ -1,25 +1,30 @@
 """The risk along λ. The best λ is the one with the least risk, for any loss and any T.
 
-λ walks down a geometric grid from where the model is empty, until the risk is clearly above its
-least, or no longer can change.
+The Lasso's refits are cheap, so its λ walks down a geometric grid from where the model is empty.
+A warmer aggregate is refitted around the Lasso's best λ, in a window that widens while the risk
+still falls.
 """
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count, takewhile
 
 import numpy as np
 
 from ewa_pymc.inference.posterior import Posterior
+from ewa_pymc.runtime.progress import progress_when_slow
 from ewa_pymc.runtime.types import Array
 from ewa_pymc.selection.cross_validation import CrossValidation, HeldOut
 
 RATIO = 10 ** (-1 / 8)  # between neighbouring λ
 _DEPTH = 1e-7  # of the largest score: a smaller penalty is lost in the rounding of XᵀX
 _INTERPOLATING = 1e-3  # the training loss over the held-out one, at which λ has ceased to matter
-_FLAT = 1e-3  # a relative fall in risk, over one stride, that is not worth following
+# A rise in n·log(risk), which is on the scale of AIC, beyond which a smaller λ is hopeless. It is
+# twice the gap that leaves a model no support (Burnham and Anderson 2002).
+_HOPELESS = 20.0
 _STRIDE = 3  # grid points a step, where each refit needs EP
+_FLAT = 1e-3  # a relative fall in risk, below the Lasso's λ, that is not worth following
 _EMPTY_DF = 0.1  # the degrees of freedom of a warm aggregate that counts as the null model
 
 
@@ -38,8 +43,8 @@ class RiskCurve:
 
     @property
     def best_lam(self) -> float:
-        lams, risks, _ = self.table.T
-        return float(lams[np.nanargmin(risks)])
+        """Of those with the least risk, the largest."""
+        return min(self.points, key=lambda lam: (self.points[lam].risk, -lam))
 
     @property
     def best(self) -> HeldOut:
@@ -62,7 +67,7 @@ def grid_step(cv: CrossValidation, lam: float) -> int:
     return round(math.log(lam / cv.top) / math.log(RATIO))
 
 
-def _useful_steps(cv: CrossValidation, first: int, stride: int) -> Iterable[int]:
+def _useful_steps(cv: CrossValidation, first: int) -> Iterator[int]:
     """From `first` down, but for the stretches in which every column is either out or unpenalised.
 
     Penalty factors that lie decades apart leave such stretches.
@@ -71,8 +76,9 @@ def _useful_steps(cv: CrossValidation, first: int, stride: int) -> Iterable[int]
     slope = regression.loss.expansion(cv.null_eta, regression.weights).slope
     largest = math.sqrt(np.mean(slope**2 / regression.weights))  # no score exceeds it
     entries = largest / np.unique(regression.design.factors[regression.design.factors > 0])
-    for step in count(first, stride):
-        if (lam := grid_lam(cv, step)) < _DEPTH * entries.min():
+    for step in count(first):
+        lam = grid_lam(cv, step)
+        if step > 0 and lam < _DEPTH * entries.min():
             return
         if step <= 0 or np.any((lam <= entries) & (lam >= _DEPTH * entries)):
             yield step
@@ -80,81 +86,100 @@ def _useful_steps(cv: CrossValidation, first: int, stride: int) -> Iterable[int]
 
 def grid_between(cv: CrossValidation, first: int, last: int) -> Array:
     """The useful λ of these steps and those between, rising."""
-    steps = takewhile(lambda step: step <= last, _useful_steps(cv, first, 1))
+    steps = takewhile(lambda step: step <= last, _useful_steps(cv, first))
     return np.array([grid_lam(cv, step) for step in steps][::-1])
 
 
-def _walk(
-    cv: CrossValidation,
-    evaluate: Callable[[float], HeldOut],
-    steps: Iterable[int],
-    is_over: Callable[[float, HeldOut, float], bool],
-) -> dict[float, HeldOut]:
-    """`is_over` is given a λ, its point, and the least risk before it."""
-    points, least = {}, math.inf
+def _is_exhausted(cv: CrossValidation, point: HeldOut) -> bool:
+    """Whether the training rows are fitted so well that a smaller λ has nothing left to do."""
     negligible = cv.regression.loss.negligible_risk * cv.null.risk
-    for step in steps:
-        lam = grid_lam(cv, step)
-        points[lam] = point = evaluate(lam)
-        exhausted = point.training <= max(negligible, _INTERPOLATING * point.risk)
-        if exhausted or is_over(lam, point, least):
-            break
-        least = min(least, point.risk)
-    return points
+    return point.training <= max(negligible, _INTERPOLATING * point.risk)
+
+
+def _is_unpenalised(cv: CrossValidation, lam: float, point: HeldOut) -> bool:
+    """Whether every column is in, and the penalty is under 1% of one row's loss."""
+    regression, coef = cv.regression, cv.modes(lam).coefs[-1]
+    penalty = regression.n * lam * regression.design.factors @ abs(coef)
+    return bool(coef.all() and penalty < 0.01 * point.training)
+
+
+def _no_penalty_may_win(cv: CrossValidation, lam: float) -> bool:
+    """Whether the unpenalised fit is about as good as the Lasso at λ, by Mallows's Cp.
+
+    Columns that work only together, as a year and its square do, enter long after the risk has
+    begun to rise. With two rows a column, least squares shows whether there are such.
+    """
+    regression, fits = cv.regression, cv.modes(lam)
+    if regression.unit_count < 2 * regression.p:
+        return False
+    working = regression.working_at(fits.etas[-1])
+    precision, centre = working.sites
+    residuals = np.sqrt(precision) * (centre + regression.offset - fits.etas[-1])
+    gain = np.sum((residuals @ working.rotation) ** 2)
+    noise = (residuals @ residuals - gain) / (regression.n - regression.p)
+    added = regression.p - np.count_nonzero(fits.coefs[-1])
+    return bool(gain >= (2 * added - _HOPELESS) * noise)
 
 
 def lasso_curve(cv: CrossValidation) -> RiskCurve:
-    """The Lasso's risk.
-
-    With two rows a column the walk goes on to least squares, since columns that work only
-    together, as a year and its square do, enter long after the risk has begun to rise.
-    """
-    regression = cv.regression
-    is_tall = regression.unit_count >= 2 * regression.p
-
-    def is_over(lam: float, point: HeldOut, least: float) -> bool:
-        if not is_tall:
-            return point.risk - point.error > least
-        # Every column is in, and the penalty is under 1% of one row's loss.
-        coef = cv.modes(lam).coefs[-1]
-        penalty = regression.n * lam * regression.design.factors @ abs(coef)
-        return bool(coef.all() and penalty < 0.01 * point.training)
-
-    return RiskCurve(0.0, _walk(cv, cv.lasso, _useful_steps(cv, 0, 1), is_over))
+    """The Lasso's risk, until it is clearly above its least, or no longer can change."""
+    curve, to_the_end = RiskCurve(0.0, {}), False
+    # The risk's standard error is about risk·√(2/n). With few rows, a rise of one is clear enough.
+    errors = min(_HOPELESS / math.sqrt(2 * cv.regression.unit_count), 1)
+    with progress_when_slow("Choosing λ") as advance:
+        for step in _useful_steps(cv, 0):
+            lam = grid_lam(cv, step)
+            curve.points[lam] = point = cv.lasso(lam)
+            advance()
+            if _is_exhausted(cv, point) or _is_unpenalised(cv, lam, point):
+                break
+            if not to_the_end and point.risk - errors * point.error > curve.best.risk:
+                if not (to_the_end := _no_penalty_may_win(cv, curve.best_lam)):
+                    break
+    return curve
 
 
-def first_step(cv: CrossValidation, temperature: float, sigma: float) -> int:
-    """Where the aggregate is empty. When warm, that is far above where the Lasso is.
-
-    There the prior, of variance 2(τ/λf)², acts as a ridge with df = 2τ·ℓ″·Σ f⁻²/λ².
-    """
+def _step_at_df(cv: CrossValidation, temperature: float, sigma: float, df: float) -> int:
+    """Where the prior, of variance 2(τ/λf)², would as a ridge spend 2τ·ℓ″·Σ f⁻²/λ² = `df`."""
     regression, factors = cv.regression, cv.regression.design.factors
     curvature = regression.loss.expansion(cv.null_eta, regression.weights).curvature.mean()
     tau = sigma**2 * temperature / regression.n
-    lam = math.sqrt(2 * tau * curvature * np.sum(factors[factors > 0] ** -2.0) / _EMPTY_DF)
-    return min(grid_step(cv, lam), 0) if lam else 0
+    lam = math.sqrt(2 * tau * curvature * np.sum(factors[factors > 0] ** -2.0) / df)
+    return grid_step(cv, lam) if lam else 0
 
 
 def aggregate_curve(
-    cv: CrossValidation, temperature: float, sigma: float, lasso_lam: float
+    cv: CrossValidation, temperature: float, sigma: float, lasso_lam: float, *, to_one_se: bool
 ) -> RiskCurve:
-    """The aggregate's risk, which is smoother: a walk in strides, filled in around its best.
+    """The aggregate's risk, around its least. It is smoother than the Lasso's.
 
-    Below the Lasso's best λ it goes on only while the risk falls.
+    With `to_one_se` the curve goes on up to where the risk is a standard error above that.
     """
+    curve = RiskCurve(temperature, {})
+    empty = min(_step_at_df(cv, temperature, sigma, _EMPTY_DF), 0)
+    deepest = max(_useful_steps(cv, 0))
 
-    def evaluate(lam: float) -> HeldOut:
-        return cv.aggregate(Posterior(cv.regression, lam, temperature, sigma))
+    def at(step: int) -> HeldOut:
+        lam = grid_lam(cv, min(max(step, empty), deepest))
+        if lam not in curve.points:
+            curve.points[lam] = cv.aggregate(Posterior(cv.regression, lam, temperature, sigma))
+            advance()
+        return curve.points[lam]
 
-    def is_over(lam: float, point: HeldOut, least: float) -> bool:
-        return lam < lasso_lam and point.risk > (1 - _FLAT) * least
-
-    first = first_step(cv, temperature, sigma)
-    curve = RiskCurve(temperature, _walk(cv, evaluate, _useful_steps(cv, first, _STRIDE), is_over))
-    while True:
-        best = grid_step(cv, curve.best_lam)
-        beside = [grid_lam(cv, step) for step in (best - 1, best + 1)]
-        inside = (lam for lam in beside if min(curve.points) < lam < max(curve.points))
-        if (lam := next((lam for lam in inside if lam not in curve.points), None)) is None:
-            return curve
-        curve.points[lam] = evaluate(lam)
+    with progress_when_slow(f"Choosing λ at T = {temperature:.3g}") as advance:
+        # A warm fit wants a larger λ than the Lasso, and one at which it does not yet interpolate.
+        proposal = grid_step(cv, lasso_lam) - _STRIDE
+        at(proposal)
+        if (unsaturated := _step_at_df(cv, temperature, sigma, cv.regression.n)) < proposal:
+            at(proposal - _STRIDE * round((proposal - unsaturated) / _STRIDE))
+        for stride in (_STRIDE, 1):
+            best = None
+            while best != (best := grid_step(cv, curve.best_lam)):
+                point, above = at(best), at(best - stride)
+                levelled = best > proposal + _STRIDE and above.risk < (1 + _FLAT) * point.risk
+                if above.risk >= point.risk and not levelled and not _is_exhausted(cv, point):
+                    at(best + stride)
+        step = grid_step(cv, curve.best_lam)
+        while to_one_se and step > empty and at(step).risk <= curve.best.risk + curve.best.error:
+            step -= 1
+    return curve

@@ -77,14 +77,19 @@ def _solved(pilot: Pilot, lam: float, temperature: float, sigma: float) -> Solut
     return solve(Posterior(pilot.regression, lam, temperature, sigma), mode)
 
 
-def search(pilot: Pilot, temperature: float, sigma: float) -> tuple[RiskCurve, Solution | None]:
-    """The risk along λ, which when cold is the Lasso's, and its best solution if that was needed."""
+def search(
+    pilot: Pilot, temperature: float, sigma: float, *, to_one_se: bool = False
+) -> tuple[RiskCurve, Solution | None]:
+    """The risk along λ, and the solution at its best if that was needed to find it.
+
+    When cold, the risk is the Lasso's.
+    """
     lam = pilot.curve.best_lam
     if temperature <= 1 / pilot.regression.p:
         solution = _solved(pilot, lam, temperature, sigma)
         if mode_stands_in(solution):
             return RiskCurve(temperature, pilot.curve.points), solution
-    return aggregate_curve(pilot.cv, temperature, sigma, lam), None
+    return aggregate_curve(pilot.cv, temperature, sigma, lam, to_one_se=to_one_se), None
 
 
 def choose(regression: Regression, lam: Any, temperature: Any, sigma: Any) -> Choice:
@@ -124,7 +129,7 @@ def choose(regression: Regression, lam: Any, temperature: Any, sigma: Any) -> Ch
             posteriors.sort(key=lambda posterior: pilot.cv.aggregate(posterior).risk)
         return Choice(solve(posteriors[0]), pilot, None, reasons)
 
-    searches = (search(pilot, each, sigma) for each in temperatures)
+    searches = (search(pilot, each, sigma, to_one_se=lam == "1se") for each in temperatures)
     curve, solution = min(searches, key=lambda found: found[0].best.risk)
     if lam == "1se":
         solution = _solved(pilot, curve.one_se_lam, curve.temperature, sigma)

@@ -11,6 +11,7 @@ from ewa_pymc.data import checks
 from ewa_pymc.inference.diagnostics.verdict import warn_unless_ok
 from ewa_pymc.inference.samplers.draws import plan_run
 from ewa_pymc.inference.samplers.options import check_sampler_options
+from ewa_pymc.runtime.progress import showing_progress
 from ewa_pymc.runtime.threads import serial_blas
 from ewa_pymc.selection.settings import choose
 
@@ -135,7 +136,8 @@ def fit(
         offset=offset,
         impute=impute,
     )
-    choice = choose(regression, lam, temperature, sigma)
+    with showing_progress(run.progressbar):
+        choice = choose(regression, lam, temperature, sigma)
     found = answer(Task(data, choice.solution, run, tune, sampler_options), method)
     if found.idata is not None:
         add_pointwise(data, choice.solution.posterior, found.idata, run.rng)

@@ -52,7 +52,7 @@ class Task:
         return coordinate_names(self.data, self.solution.posterior)
 
     def require_memory(self) -> None:
-        require_memory(*self.data.X.shape, self.run.draws * self.run.chains)
+        require_memory(len(self.data.X), self.data.X.shape[1], self.run.draws * self.run.chains)
 
 
 def by_ep(task: Task) -> Answer:

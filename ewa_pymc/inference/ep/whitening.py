@@ -1,18 +1,20 @@
 """EP's two passes over all the columns, each O(n²p).
 
 The first forms K = I + X diag(v) Xᵀ = LLᵀ. The second whitens each column x to L⁻¹x, for xᵀK⁻¹x.
+The products are NumPy's, since SciPy's BLAS holds the GIL and threads would take turns.
 """
 
 from collections.abc import Callable
 
 import numpy as np
-from scipy.linalg import LinAlgError, blas, lapack
+from scipy.linalg import LinAlgError, lapack
 
 from ewa_pymc.runtime.threads import blas_threads_for, map_on_cores, worth_blas_threads
 from ewa_pymc.runtime.types import Array
 
 _CHUNK = 2**16  # numbers: a work array of this size stays in cache
 _WORTH_SHARING = 8e6  # multiplications
+_LEAST_BAND = 64  # rows
 _PARTS = 2  # fixed, so that the rounding does not depend on the cores
 
 
@@ -37,10 +39,10 @@ def whitener_of(columns: Array, variances: Array) -> Array:
     rows, sd = columns.shape[1], np.sqrt(variances)[:, None]
 
     def gram_of(chunks: list[slice]) -> Array:
-        gram = np.zeros((rows, rows), order="F")  # its lower triangle
+        gram = np.zeros((rows, rows))
         for chunk in chunks:
             scaled = columns[chunk] * sd[chunk]
-            gram = blas.dsyrk(1.0, scaled.T, 1.0, gram, lower=True, overwrite_c=True)
+            gram += scaled.T @ scaled
         return gram
 
     gram, *others = _in_parts(gram_of, columns) if len(columns) else [gram_of([])]
@@ -48,15 +50,19 @@ def whitener_of(columns: Array, variances: Array) -> Array:
         gram += other
     gram.flat[:: rows + 1] += 1
     with blas_threads_for(columns.size * rows):
-        factor, failed = lapack.dpotrf(gram, lower=True, clean=False, overwrite_a=True)
+        factor, failed = lapack.dpotrf(gram.T, lower=True, overwrite_a=True)
         if failed:
             raise LinAlgError("EP's sites give a covariance that is not positive definite.")
         return lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
 
 
 def whiten(whitener: Array, columns: Array) -> Array:
-    """L⁻¹x for each x, one in each row."""
-    return blas.dtrmm(1.0, whitener, columns.T, lower=True).T
+    """L⁻¹x for each x, one in each row. By bands of L⁻¹, so as to skip most of its zeros."""
+    whitened, band = np.empty_like(columns), max(len(whitener) // 8, _LEAST_BAND)
+    for low in range(0, len(whitener), band):
+        high = low + band
+        np.matmul(columns[:, :high], whitener[low:high, :high].T, out=whitened[:, low:high])
+    return whitened
 
 
 def quadratic_forms(columns: Array, whitener: Array, basis: Array) -> Array:
@@ -68,7 +74,7 @@ def quadratic_forms(columns: Array, whitener: Array, basis: Array) -> Array:
             whitened = whiten(whitener, columns[chunk])
             forms[chunk] = np.vecdot(whitened, whitened)
             if basis.size:
-                projected = blas.dgemm(1.0, basis.T, whitened.T).T
+                projected = whitened @ basis
                 forms[chunk] -= np.vecdot(projected, projected)
 
     _in_parts(fill, columns)

@@ -20,6 +20,7 @@ _SLACK = 1e-10  # of the penalty: a smaller breach of the optimality conditions 
 _ROUNDING = 1e-14  # of the largest score that the null model could have
 _LEAST_GROWTH = 32  # columns that may join a working set at a time
 _NEAR = 0.7  # of the penalty: a column whose score is smaller may leave a working set
+_DRIFT = 0.15  # of the curvature. A step with a Hessian this stale leaves as much of the error
 _MOST_STEPS = 200
 _WORTH_THREADS = 2**15  # numbers in a working set's columns
 _CHUNK = 2**18  # numbers
@@ -48,23 +49,28 @@ def _own_factors(regression: Regression, weights: Array) -> Array:
 
 
 class _WorkingSet:
-    """Some columns with their Hessian, from which the intercept is profiled out."""
+    """Some columns with their Hessian, from which the intercept is profiled out.
+
+    The Hessian is that at `eta`, and is kept while the rows' curvature stays near `curvature`.
+    """
 
     def __init__(self, regression: Regression, weights: Array) -> None:
         self.regression, self.weights = regression, weights
         self.members, self.means, self.gram = np.empty(0, int), np.empty(0), np.empty((0, 0))
+        self.eta = self.curvature = np.zeros(regression.n)
 
-    def update(self, stay: Array, new: Array, eta: Array, curvature: Array) -> None:
+    def is_stale(self, curvature: Array, drift: float) -> bool:
+        return bool(abs(curvature - self.curvature).sum() > drift * self.curvature.sum())
+
+    def update(self, stay: Array, new: Array) -> None:
         """Keep the members in the mask `stay`, and add `new`."""
-        regression = self.regression
-        if not regression.loss.is_quadratic:  # the Hessian has moved
-            stay, new = np.zeros_like(stay), np.concatenate([self.members[stay], new])
-        elif not new.size:
-            return
+        regression, curvature = self.regression, self.curvature
         self.members, kept = np.concatenate([self.members[stay], new]), np.count_nonzero(stay)
         columns = regression.design.columns[self.members]
         means = columns[kept:] @ curvature * (regression.has_intercept / curvature.sum())
-        pulled = regression.loss.times_hessian(columns[kept:] - means[:, None], eta, self.weights)
+        pulled = regression.loss.times_hessian(
+            columns[kept:] - means[:, None], self.eta, self.weights
+        )
         gram = np.empty((len(columns), len(columns)))
         gram[:kept, :kept] = self.gram if stay.all() else self.gram[stay][:, stay]
         gram[kept:] = pulled @ columns.T
@@ -100,27 +106,33 @@ class LassoSolver:
             )
             self._scores = -self._slopes @ columns.T
 
-    def _step(self, k: int, penalties: Array, breaching: Array) -> tuple[float, Array]:
+    def _step(
+        self, k: int, penalties: Array, breaching: Array, drift: float
+    ) -> tuple[float, Array]:
         """Subset k's Newton step: the intercept's change, and the working set's new values."""
         regression, working, coef = self._regression, self._sets[k], self._coefs[k]
         scores, members = self._scores[k], working.members
         stay = (coef[members] != 0) | (abs(scores[members]) >= _NEAR * penalties[members])
-        if regression.loss.is_quadratic and 2 * len(members) < regression.n:
-            stay[:] = True  # their Hessian is dear to compute again, and cheap to keep
         outside = breaching | (coef != 0)
+        stale = working.is_stale(self._curvatures[k], drift)
+        if not stale and 2 * len(members) < regression.n:
+            stay[:] = True  # their Hessian is dear to compute again, and cheap to keep
         outside[members[stay]] = False
-        new = np.flatnonzero(outside)
-        if len(new) > (most := max(_LEAST_GROWTH, 2 * np.count_nonzero(coef))):
+        new, most = np.flatnonzero(outside), max(_LEAST_GROWTH, 2 * int(np.count_nonzero(coef)))
+        if len(new) > most:
             excess = np.where(coef[new] != 0, np.inf, abs(scores[new]) - penalties[new])
             new = new[np.argpartition(-excess, most)[:most]]
-        curvature = self._curvatures[k] + 1e-300
-        working.update(stay, new, self._etas[k], curvature)
+        if stale:
+            working.eta, working.curvature = self._etas[k], self._curvatures[k] + 1e-300
+            working.update(np.zeros_like(stay), np.concatenate([members[stay], new]))
+        elif new.size:
+            working.update(stay, new)
 
         members, pull = working.members, -self._slopes[k].sum() * regression.has_intercept
         values, penalties = coef[members], penalties[members]
         slack = _SLACK * penalties + self._rounding[k]
         minimise(working.gram, scores[members] - pull * working.means, penalties, slack, values)
-        return pull / curvature.sum() - working.means @ (values - coef[members]), values
+        return pull / working.curvature.sum() - working.means @ (values - coef[members]), values
 
     def _objectives(self, penalties: Array) -> Array:
         subsets, columns = np.nonzero(self._coefs)
@@ -134,11 +146,12 @@ class LassoSolver:
     def _solve(self, penalties: Array, tolerance: float) -> Fits:
         regression, objectives = self._regression, self._objectives(penalties)
         pending, breaching = np.ones(len(penalties), bool), self._breaching(penalties)
+        drift = _DRIFT if tolerance > 1e-6 else _SLACK
         for _ in range(_MOST_STEPS):
             before = self._intercepts.copy(), self._coefs.copy()
 
             def step(k: int, breaching: Array = breaching) -> None:
-                change, values = self._step(k, penalties[k], breaching[k])
+                change, values = self._step(k, penalties[k], breaching[k], drift)
                 self._intercepts[k] += change
                 self._coefs[k, self._sets[k].members] = values
 
@@ -203,7 +216,9 @@ def _share_between_copies(regression: Regression, rule: Coefficients, lam: float
 def lasso(regression: Regression, lam: float, start: Coefficients | None = None) -> Coefficients:
     """The Lasso of all the rows, to rounding. `start`, from a nearby λ, only saves time."""
     solver = LassoSolver(regression, np.ones((1, regression.n), bool))
-    fits = start and Fits(np.array([start.intercept]), start.coef[None], np.empty(0))
+    fits = (
+        None if start is None else Fits(np.array([start.intercept]), start.coef[None], np.empty(0))
+    )
     rule = solver.solve(lam, _ROUNDING, fits).rule(0)
     _share_between_copies(regression, rule, lam)
     return rule

@@ -23,6 +23,7 @@ _DIVERGED = 4  # nutpie takes a positive status for a divergence, and a negative
 def _logp(size: int, z: Any, gradient: Any, value: Any, at: Any) -> int:
     """`at` holds the addresses of the arrays that `native_model` lists."""
     inactive, all_rows, steps, rows, kind, depth, n = carray(at[0], 7, np.int64)
+    depth, n, all_rows = int(depth), int(n), int(all_rows)
     value[0], found = log_density(
         carray(z, size),
         (kind, carray(at[10], (depth, n), np.float64), carray(at[11], (all_rows, n), np.float64)),
