@@ -1,6 +1,6 @@
 from . import plots as plots
-from .api.average import Average as Average
 from .api.average import average as average
+from .api.averaging.result import Average as Average
 from .api.compare.compare import compare as compare
 from .api.estimator.classifier import EWAClassifier as EWAClassifier
 from .api.estimator.regressor import EWARegressor as EWARegressor

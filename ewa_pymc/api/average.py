@@ -1,65 +1,21 @@
-"""`average`: one predictor from the whole λ × T grid."""
+"""`average`: from data to the rule that predicts best, in one call."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ewa_pymc.data import checks
-from ewa_pymc.data.dataset import Schema, read_data
-from ewa_pymc.inference.diagnostics.verdict import Diagnostics, warn_unless_ok
-from ewa_pymc.problem.standardized import standardized
-from ewa_pymc.results.predictor import Predictor
+from ewa_pymc.api.averaging.halves import fit_halves
+from ewa_pymc.api.averaging.result import Average
+from ewa_pymc.api.fitting.assemble import held_out_fields, predictor_fields
+from ewa_pymc.api.inputs import pose
+from ewa_pymc.data.design import Coefficients
+from ewa_pymc.inference.diagnostics.verdict import warn_unless_ok
+from ewa_pymc.losses.regression import Regression
 from ewa_pymc.runtime.threads import serial_blas
-from ewa_pymc.runtime.types import Array
-from ewa_pymc.selection.blend import BACKGROUND, NEIGHBOURS, Blend, blend
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-_MOST_BACKGROUND = 0.9
-_MOST_NEIGHBOURS = 100
-_NEGLIGIBLE = 0.01  # of the weight
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Average(Predictor):
-    """A weighted average of aggregates. It is the mean of no one posterior, so it has no spread.
-
-    Attributes
-    ----------
-    coef : ndarray
-        In the user's units and column order.
-    intercept : float
-    sigma : float
-        The σ of every member.
-    members : pandas.DataFrame
-        Each member's ``temperature``, ``lam``, whether it is ``relaxed``, its ``df``, whether its
-        columns are ``pooled``, and its ``weight``, heaviest first.
-    diagnostics : Diagnostics
-        The verdict; see ``diagnostics.ok``.
-    """
-
-    coef: Array
-    intercept: float
-    sigma: float
-    members: "pd.DataFrame"
-    diagnostics: Diagnostics
-    schema: Schema
-
-    def __repr__(self) -> str:
-        forms = ["pooled", "relaxed"]
-        weights = self.members.pivot_table("weight", "temperature", forms, "sum", fill_value=0)
-        table = weights.rename(index="{:.3g}".format).to_string(float_format="{:.2f}".format)
-        heading = f"An average of {len(self.members)} fits, with these weights:"
-        return "\n".join([heading, table, *self.diagnostics.reasons])
-
-
-def judge_blend(mixture: Blend) -> Diagnostics:
-    """It fails if members for which EP did not converge have weight."""
-    if (share := mixture.unconverged) < _NEGLIGIBLE:
-        return Diagnostics()
-    return Diagnostics(
-        (f"Expectation propagation did not converge for {share:.0%} of the weight.",)
-    )
+def average_rule(regression: Regression) -> tuple[Coefficients, bool]:
+    """The average on the standardised columns, and whether its verdict is ok."""
+    halves = fit_halves(regression)
+    return halves.rule, halves.diagnostics.ok
 
 
 @serial_blas()
@@ -68,36 +24,28 @@ def average(
     y: Any,
     *,
     sigma: float | None = None,
-    background: float = BACKGROUND,
-    neighbours: int = NEIGHBOURS,
     standardize: bool = True,
     fit_intercept: bool = True,
     penalty_factor: Any = None,
     sample_weight: Any = None,
     groups: Any = None,
+    family: str | None = None,
+    offset: Any = None,
+    impute: bool = False,
 ) -> Average:
-    """Average the aggregate over λ and T, with exponential weights on the estimated risks.
+    """Average the aggregate over supports and the aggregate at T = 1, half and half.
 
-    Use it when prediction is the aim. Each cell of the grid enters as it is and *relaxed*, with
-    its shrinkage undone, which pays when a few large signals stand out. The cells come from
-    expectation propagation, so nothing is random.
+    Use it when prediction is the aim. There is nothing to tune, and the same data always give the
+    same result.
 
     Parameters
     ----------
     X, y
         As in `fit`.
     sigma : float, optional
-        One σ serves every cell, so that T means the same throughout. By default, that of `fit`.
-    background : float, default 0.2
-        Every cell gets a ridge fit beside its Laplace coefficients, for the directions that many
-        columns share. This is the share of the degrees of freedom that the ridge alone would
-        spend, from 0 to 0.9.
-    neighbours : int, default 4
-        The grid enters a second time, with each column pooled with this many of those most
-        correlated with it, up to 100. With no neighbours and no background, the cells are those of
-        `path`.
-    standardize, fit_intercept, penalty_factor, sample_weight, groups
-        As in `fit`.
+        The noise's scale, for both halves. By default each estimates its own.
+    standardize, fit_intercept, penalty_factor, sample_weight, groups, family, offset, impute
+        As in `fit`. Over supports, a penalty factor divides a column's prior odds.
 
     Returns
     -------
@@ -112,28 +60,31 @@ def average(
     --------
     >>> import ewa_pymc as ewa
     >>> X, y, _ = ewa.simulate(50, 80, 3, seed=0)
-    >>> ewa.average(X, y).predict(X[:2]).shape
-    (2,)
+    >>> ewa.average(X, y).predict_interval(X[:3]).shape
+    (3, 2)
     """
-    import pandas as pd
-
-    sigma = None if sigma is None else checks.positive("sigma", sigma)
-    if (background := checks.positive("background", background, or_zero=True)) > _MOST_BACKGROUND:
-        raise ValueError(f"background must be at most {_MOST_BACKGROUND}, not {background}.")
-    if (neighbours := checks.count("neighbours", neighbours, 0)) > _MOST_NEIGHBOURS:
-        raise ValueError(f"neighbours must be at most {_MOST_NEIGHBOURS}, not {neighbours}.")
-    data = read_data(X, y, sample_weight, penalty_factor, groups)
-    problem = standardized(data, standardize=standardize, fit_intercept=fit_intercept)
-    mixture = blend(problem, sigma, background, neighbours)
-    coef, diagnostics = mixture.coef, judge_blend(mixture)
-    members = pd.DataFrame(mixture.members)[["temperature", "lam", "relaxed", "df"]]
-    members = members.assign(pooled=mixture.pooled, weight=mixture.weights)
-    warn_unless_ok(diagnostics)
+    data, regression = pose(
+        X,
+        y,
+        family=family,
+        sigma=sigma,
+        standardize=standardize,
+        fit_intercept=fit_intercept,
+        penalty_factor=penalty_factor,
+        sample_weight=sample_weight,
+        groups=groups,
+        offset=offset,
+        impute=impute,
+    )
+    halves = fit_halves(regression, sigma)
+    pilot, warm, design = halves.warm.pilot, halves.warm.solution, regression.design
+    warn_unless_ok(halves.diagnostics)
     return Average(
-        coef=coef,
-        intercept=problem.intercept(coef),
-        sigma=mixture.sigma,
-        members=members.sort_values("weight", ascending=False, ignore_index=True),
-        diagnostics=diagnostics,
-        schema=data.schema,
+        **predictor_fields(data, pilot.regression, design.to_original(halves.rule)),
+        **held_out_fields(data, pilot, warm, halves.held_out),
+        supports_coef=design.unscaled(2 * halves.rule.coef - warm.mean.coef),
+        warm_coef=design.unscaled(warm.mean.coef),
+        lam=warm.posterior.lam,
+        sigma=warm.posterior.sigma,
+        diagnostics=halves.diagnostics,
     )

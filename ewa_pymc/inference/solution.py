@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import orth
 
 from ewa_pymc.data.design import Coefficients
 from ewa_pymc.inference.ep.propagation import (
@@ -46,6 +47,16 @@ class Solution:
         return float(self.ep.gaussian.leverages().sum()) + integrated
 
     @property
+    def leverages(self) -> Array:
+        """Each row's pull on its own η: the diagonal of the hat matrix."""
+        regression = self.posterior.regression
+        if self.ep is None or self.working is None:
+            return _lasso_leverages(regression, self.mode)
+        precision = self.working.sites.precision
+        centred = regression.design.centred and not regression.samples_intercept
+        return _leverages(self.working, self.ep) + centred * precision / precision.sum()
+
+    @property
     def converged(self) -> bool:
         return self.ep is None or self.ep.converged
 
@@ -62,6 +73,13 @@ def lasso_df(regression: Regression, mode: Coefficients) -> float:
     active = regression.design.columns[(mode.coef != 0) | (regression.design.factors == 0)]
     rank = np.linalg.matrix_rank(active @ active.T, hermitian=True) if len(active) else 0
     return float(rank + regression.has_intercept)
+
+
+def _lasso_leverages(regression: Regression, mode: Coefficients) -> Array:
+    design, roots = regression.design, np.sqrt(regression.taylor_sites(regression.eta(mode))[0])
+    active = design.columns[(mode.coef != 0) | (design.factors == 0)]
+    basis = orth((np.vstack([active, np.full(regression.n, design.centred)]) * roots).T)
+    return np.vecdot(basis, basis)
 
 
 def _true_loss(posterior: Posterior, working: WorkingProblem, eta: Array) -> TrueLoss:

@@ -4,6 +4,7 @@ A row is flagged if one value is far beyond its column's range, or if the row as
 far from the middle of the ranges as any training row was.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -44,6 +45,19 @@ def _survey(columns: Array) -> tuple[Array, Array, Array]:
     return ends, beyond, squares
 
 
+def _dense_chunks(matrix: Array) -> Iterator[Array]:
+    size = 1 + _CHUNK // matrix.shape[1]
+    for first in range(0, matrix.shape[0], size):
+        rows = matrix[first : first + size]
+        yield rows.toarray() if scipy.sparse.issparse(rows) else rows
+
+
+def clipping_limits(low: Array, high: Array) -> tuple[Array, Array]:
+    """One range's width beyond each end. A column that did not vary has no limits."""
+    width = np.where(low < high, high - low, np.inf)
+    return low - width, high + width
+
+
 @dataclass(frozen=True, eq=False)
 class Extent:
     """The training data's ranges, in the user's units. They are infinite for unused columns."""
@@ -73,14 +87,24 @@ class Extent:
             (self.low[used] + self.high[used]) / 2,
             (self.high[used] - self.low[used]) / 2,
         )
-        found, size = [], 1 + _CHUNK // len(used)
-        for first in range(0, matrix.shape[0], size):
-            rows = matrix[first : first + size]
-            rows = rows.toarray() if scipy.sparse.issparse(rows) else rows
+        found = []
+        for rows in _dense_chunks(matrix):
             sizes = abs(rows[:, used] - middle) / half
             beyond = np.max((sizes - 1) / (2 * self.margin[used]), axis=1)
             found.append(np.maximum(beyond, np.linalg.norm(sizes, axis=1) / (_RADII * self.radius)))
         return np.concatenate(found)
+
+    def clipped_product(self, matrix: Array, coef: Array) -> Array:
+        """`matrix` times `coef`, with each value brought within its `clipping_limits`."""
+        limits = clipping_limits(self.low, self.high)
+        return np.concatenate([rows.clip(*limits) @ coef for rows in _dense_chunks(matrix)])
+
+    def clips(self, matrix: Array) -> Array:
+        """Whether each row has a value that `clipped_product` changes."""
+        least, most = clipping_limits(self.low, self.high)
+        return np.concatenate(
+            [((rows < least) | (rows > most)).any(axis=1) for rows in _dense_chunks(matrix)]
+        )
 
 
 def widening(distances: Array) -> Array:

@@ -1,6 +1,7 @@
 """What the held-out predictions say: the risk beside the null model's, and how far they miss.
 
-Prediction intervals take a quantile of those misses, as in cross-conformal prediction (Vovk 2015).
+Prediction intervals take a quantile of those misses, as in cross-conformal prediction (Vovk 2015),
+after each is divided by the size that is usual at its prediction (Papadopoulos et al. 2008).
 """
 
 from collections.abc import Mapping
@@ -8,6 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ewa_pymc.intervals.spread import fit_spread, level_spread
 from ewa_pymc.losses.loss import RowLoss
 from ewa_pymc.losses.regression import Regression
 from ewa_pymc.runtime.types import Array
@@ -24,7 +26,7 @@ class Validation:
     loss: float
     error: float  # the loss's standard error
     mse: float
-    # The misses' sizes, rising, and the share of new rows whose miss is no larger.
+    # The misses' sizes over `spread`, rising, and the share of new rows whose miss is no larger.
     misses: Array
     null_loss: float = np.nan
     scores: Mapping[str, float] = field(default_factory=dict)
@@ -32,6 +34,9 @@ class Validation:
     # For bins of rising prediction: its mean, the response's mean, and the number of rows.
     calibration: Array = field(default_factory=lambda: np.empty((3, 0)))
     groups: int = 0  # how many there were, if rows were held out in groups
+    # Two values of η, and the relative size of a miss at each.
+    spread: Array = field(default_factory=level_spread)
+    never_negative: bool = False  # of the response
 
     def reach(self, prob: float) -> float:
         """The size of miss that the share `prob` of new rows stay within; infinite if unknown."""
@@ -56,14 +61,16 @@ def validation(cv: CrossValidation, held_out: HeldOut) -> Validation:
     """Summarise predictions that were held out on `cv`'s folds."""
     regression = cv.regression
     loss, weights, units = regression.loss, regression.weights, regression.unit_count
-    misses, calibration = np.empty((2, 0)), np.empty((3, 0))
+    misses, calibration, spread = np.empty((2, 0)), np.empty((3, 0)), level_spread()
     if isinstance(loss, RowLoss):
         predicted = loss.mean(held_out.eta)
         calibration = _calibration(loss.y, predicted, weights)
         if loss.has_sigma:
             # A new unit is as likely as any of the old to miss by the most.
             coverage = np.arange(1, regression.n + 1) / regression.n * units / (units + 1)
-            misses = np.array([np.sort(abs(loss.misses(loss.y, predicted))), coverage])
+            sizes = abs(loss.misses(loss.y, predicted))
+            spread = fit_spread(held_out.eta, sizes, units)
+            misses = np.array([np.sort(sizes / np.interp(held_out.eta, *spread)), coverage])
     return Validation(
         loss=held_out.risk,
         error=held_out.error,
@@ -74,4 +81,6 @@ def validation(cv: CrossValidation, held_out: HeldOut) -> Validation:
         null_scores=loss.scores(cv.null_eta, weights),
         calibration=calibration,
         groups=units if units < regression.n else 0,
+        spread=spread,
+        never_negative=bool(loss.y.min() >= 0),
     )

@@ -110,11 +110,6 @@ class FitResult(Predictor):
         prob = checks.probability("prob", prob)
         return self.confidence.value.interval(prob)
 
-    def largest(self, top: int | None) -> Array:
-        """The positions of the largest effects, per standard deviation of their column."""
-        rows = np.argsort(-abs(self.coef) * self.scales, kind="stable")
-        return rows if top is None else rows[: checks.count("top", top, 1)]
-
     def summary(self, top: int | None = 20, prob: float = 0.9) -> "pd.DataFrame":
         """Tabulate the largest coefficients, measured per standard deviation of their column.
 
@@ -160,17 +155,13 @@ class FitResult(Predictor):
         table = self.summary(10).drop(columns=["sd", "mcse"]).rename_axis(columns=None)
         noise = f"σ = {self.sigma:.4g}, " * self.loss_type.has_sigma
         intercept = f", intercept = {self.intercept:.6g}" * (self.baseline is None)
-        scores = ", ".join(
-            f"{name} {ours:.4g}" + f" (null model {null:.4g})" * bool(np.isfinite(null))
-            for name, (ours, null) in self.performance().iterrows()
-        )
         return "\n".join(
             [
                 f"EWA {self.family} fit by {self.method}: λ = {self.lam:.4g}, "
                 f"T = {self.temperature:.4g}, {noise}df = {self.df:.1f}{intercept}",
                 repr(self.diagnostics),
                 *self.schema.notes,
-                f"Held out: {scores}",
+                self._performance_line(),
                 f"The {len(table)} largest of {len(self.coef)} coefficients, with 90% credible "
                 "spreads (lower, upper) and 95% confidence intervals (conf_lower, conf_upper):",
                 table.to_string(float_format="{:.4g}".format),

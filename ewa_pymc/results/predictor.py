@@ -1,7 +1,7 @@
 """What every result with one set of coefficients can do: predict, and say how well."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from ewa_pymc.data import checks
 from ewa_pymc.data.schema import Schema
 from ewa_pymc.intervals.extent import Extent, widening
+from ewa_pymc.intervals.rows import Rows
 from ewa_pymc.intervals.validation import Validation
 from ewa_pymc.losses.families import FAMILIES, FamilyError
 from ewa_pymc.losses.loss import Loss, RowLoss
@@ -38,6 +39,7 @@ class Predictor:
     needs_offset: bool = False
     extent: Extent | None = None
     baseline: Array | None = None  # Cox's event times, and the log cumulative hazard at each
+    rows: Deferred[Rows | None] = field(default_factory=lambda: Deferred(None))  # if they were kept
 
     @property
     def features(self) -> tuple[str, ...]:
@@ -87,6 +89,58 @@ class Predictor:
             }
         )
 
+    def held_out(self) -> "pd.DataFrame":
+        """Tabulate each training row's held-out prediction, residual and leverage, by name.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The ``observed`` response, or time, and what the refit without the row ``predicted``.
+            The ``residual`` is in standard deviations of the noise at that prediction; for the
+            binomial and Cox families it is the deviance residual. A row is an ``outlier`` if that
+            exceeds 3 in size. Its ``leverage`` h is the pull of its response on its own fitted
+            value; it has ``high_leverage`` if h/(1 − h) is over three times that of the mean h.
+
+        Raises
+        ------
+        ValueError
+            If the result was saved without ``include_data=True``.
+        """
+        if (rows := self.rows.value) is None:
+            raise ValueError(
+                "This result was saved without the rows of its data, so it has no held-out "
+                "predictions to show. Refit it, and save it with include_data=True."
+            )
+        return rows.table()
+
+    def unusual_rows(self) -> "pd.DataFrame":
+        """Tabulate the training rows that are outliers or have high leverage.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Those rows of `held_out`, the largest residual first.
+        """
+        table = self.held_out().query("outlier or high_leverage")
+        return table.sort_values("residual", key=abs, ascending=False)
+
+    def largest(self, top: int | None) -> Array:
+        """The positions of the largest effects, per standard deviation of their column."""
+        rows = np.argsort(-abs(self.coef) * self.scales, kind="stable")
+        return rows if top is None else rows[: checks.count("top", top, 1)]
+
+    def _performance_line(self) -> str:
+        return "Held out: " + ", ".join(
+            f"{name} {ours:.4g}" + f" (null model {null:.4g})" * bool(np.isfinite(null))
+            for name, (ours, null) in self.performance().iterrows()
+        )
+
+    def _product(self, matrix: Array) -> Array:
+        return matrix @ self.coef
+
+    def _flagged(self, matrix: Array, distances: Array) -> Array:
+        return distances > 1
+
     def _eta(self, matrix: Array, offset: Any) -> Array:
         if offset is None and self.needs_offset:
             raise ValueError(
@@ -97,14 +151,14 @@ class Predictor:
         if offset is not None:
             offset = np.full(rows, offset) if np.ndim(offset) == 0 else offset
             offset = checks.vector("offset", offset, rows, "rows")
-        return matrix @ self.coef + self.intercept + (0 if offset is None else offset)
+        return self._product(matrix) + self.intercept + (0 if offset is None else offset)
 
     def _checked_eta(self, X: Any, offset: Any) -> tuple[Array, Array]:
         """η and each row's distance from the training data, after a warning of the far ones."""
         matrix = self.schema.encode(X)
         eta = self._eta(matrix, offset)
         distances = np.zeros(len(eta)) if self.extent is None else self.extent.distances(matrix)
-        if (far := np.flatnonzero(distances > 1)).size:
+        if (far := np.flatnonzero(self._flagged(matrix, distances))).size:
             warn(
                 f"{far.size} of {len(eta)} rows lie far outside the training data, so their "
                 f"predictions are extrapolations: positions {checks.listed(far.tolist())}. "
@@ -129,7 +183,8 @@ class Predictor:
                 "This fit was saved without the training data's ranges. Refit it to find out which "
                 "rows it extrapolates to."
             )
-        return self.extent.distances(self.schema.encode(X)) > 1
+        matrix = self.schema.encode(X)
+        return self._flagged(matrix, self.extent.distances(matrix))
 
     def linear_predictor(self, X: Any, offset: Any = None) -> Array:
         """Compute η = intercept + offset + X·coef for new rows.
@@ -209,8 +264,10 @@ class Predictor:
         """Intervals for the responses of new rows.
 
         Each is the prediction ± the ⌈prob·(n + 1)⌉-th smallest absolute held-out residual; for
-        counts, on the scale of their square root. It widens for a row that lies outside the
-        training data. With fewer than prob/(1 − prob) rows, or groups, it is infinite.
+        counts, on the scale of their square root. Where the residuals' size changes with the
+        prediction, the width follows it. It widens for a row that lies outside the training data.
+        For the other rows it stops at zero if no training response was negative. With fewer than
+        prob/(1 − prob) rows, or groups, it is infinite.
 
         Parameters
         ----------
@@ -235,4 +292,8 @@ class Predictor:
                 f"groups, so it is infinite. That needs {math.ceil(prob / (1 - prob) - 1e-9)}."
             )
         eta, distances = self._checked_eta(X, offset)
-        return loss.within(loss.mean(eta), reach * widening(distances))
+        predicted, wider = loss.mean(eta), widening(distances)
+        bounds = loss.within(predicted, reach * np.interp(eta, *found.spread) * wider)
+        if found.never_negative and reach < np.inf:
+            bounds[(bounds[:, 0] < 0) & (predicted > 0) & (wider == 1), 0] = 0
+        return bounds

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ import h5py
 import numpy as np
 import xarray as xr
 
+from ewa_pymc.results.deferred import Deferred
+from ewa_pymc.results.predictor import Predictor
 from ewa_pymc.results.records import flatten, to_plain
 from ewa_pymc.runtime.atomic import atomic_path
 
@@ -72,6 +75,8 @@ def save_record(
     record: Any, path: str | PathLike[str], kind: str, *, include_data: bool = False
 ) -> None:
     """Write every field of a result: any `idata`'s groups as they are, and the rest in one more."""
+    if isinstance(record, Predictor) and not include_data:
+        record = replace(record, rows=Deferred(None))
     values, features = flatten(record), list(record.features)
     idata = values.pop("idata", None)
     groups = {} if idata is None else idata.to_dict()

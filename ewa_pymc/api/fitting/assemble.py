@@ -1,5 +1,6 @@
 """Put the chosen settings and a method's answer together as a `Fit`."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -8,14 +9,17 @@ from ewa_pymc.api.fitting.result import Fit
 from ewa_pymc.data.dataset import Data
 from ewa_pymc.data.design import Coefficients
 from ewa_pymc.inference.diagnostics.verdict import Diagnostics
-from ewa_pymc.inference.solution import at_lam, sensitivity
+from ewa_pymc.inference.solution import Solution, at_lam, sensitivity
 from ewa_pymc.intervals.confidence import confidence
 from ewa_pymc.intervals.extent import Extent
+from ewa_pymc.intervals.rows import checked_rows
 from ewa_pymc.intervals.validation import validation
 from ewa_pymc.losses.cox import Cox
 from ewa_pymc.losses.regression import Regression
 from ewa_pymc.results.deferred import Deferred
 from ewa_pymc.results.moments import Moments, marginals, theory, user_rule
+from ewa_pymc.selection.cross_validation import HeldOut
+from ewa_pymc.selection.noise import Pilot
 from ewa_pymc.selection.settings import Choice
 
 if TYPE_CHECKING:
@@ -50,6 +54,20 @@ def predictor_fields(data: Data, regression: Regression, rule: Coefficients) -> 
     }
 
 
+def held_out_fields(
+    data: Data, pilot: Pilot, solution: Solution, refits: Callable[[], HeldOut]
+) -> dict[str, Any]:
+    """A `Predictor`'s validation and rows, from refits that are made once, on first use."""
+    names, held_out = data.row_names, Deferred(refits)
+    summary = Deferred(lambda: validation(pilot.cv, held_out.value))
+    return {
+        "validation": summary,
+        "rows": Deferred(
+            lambda: checked_rows(names, solution, held_out.value.eta, summary.value.spread)
+        ),
+    }
+
+
 def assemble(data: Data, choice: Choice, answer: Answer) -> Fit:
     """The fit. Its deferred parts use the standardised copy of the data, never the user's own."""
     solution, pilot, moments = choice.solution, choice.pilot, answer.moments
@@ -73,7 +91,7 @@ def assemble(data: Data, choice: Choice, answer: Answer) -> Fit:
         diagnostics=answer.diagnostics,
         idata=answer.idata,
         marginals=marginals(data, solution),
-        validation=Deferred(lambda: validation(pilot.cv, choice.held_out())),
+        **held_out_fields(data, pilot, solution, choice.held_out),
         confidence=Deferred(lambda: confidence(pilot)),
         slope=Deferred(lambda: unscaled(sensitivity(solution))),
         doubled=Deferred(

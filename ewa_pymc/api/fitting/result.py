@@ -67,7 +67,8 @@ class Fit(FitResult):
         ----------
         path : str or path-like
         include_data : bool
-            Whether to keep the groups of `idata` that have a value for each row, y among them.
+            Whether to keep what has a value for each row: the table of `held_out`, with the rows'
+            names and y, and those groups of `idata`.
         """
         from ewa_pymc.results.storage import save_record
 

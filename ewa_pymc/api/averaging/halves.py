@@ -1,0 +1,88 @@
+"""The average's rule: ½·E[β + u] over supports, plus ½ of the aggregate at T = 1.
+
+The first half does well where a few columns stand out, and the second where many matter a little.
+The weights are fixed, since estimated ones are noisy.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ewa_pymc.data.design import Coefficients
+from ewa_pymc.inference.diagnostics.verdict import Diagnostics
+from ewa_pymc.inference.reweighted_supports import SupportsMean, refit_supports, supports_mean
+from ewa_pymc.intervals.extent import clipping_limits
+from ewa_pymc.losses.regression import Regression
+from ewa_pymc.runtime.threads import map_on_cores
+from ewa_pymc.runtime.types import Array
+from ewa_pymc.selection.cross_validation import HeldOut, refit, score
+from ewa_pymc.selection.settings import Choice, choose
+
+_LARGEST_ERROR = 0.1  # of the noise's sd, which adds 1% to the squared error of a prediction
+
+
+def _midpoint(first: Coefficients, second: Coefficients) -> Coefficients:
+    return Coefficients((first.intercept + second.intercept) / 2, (first.coef + second.coef) / 2)
+
+
+def _clipped_eta(regression: Regression, fold: Array, rule: Coefficients) -> Array:
+    """η of every row, with the limits that the rows outside `fold` set."""
+    columns = regression.design.columns
+    seen, unseen = columns[:, ~fold].T, columns[:, fold].T
+    eta = regression.eta(rule)
+    eta[fold] += (unseen.clip(*clipping_limits(seen.min(0), seen.max(0))) - unseen) @ rule.coef
+    return eta
+
+
+class Halves(NamedTuple):
+    """Both halves, on the standardised columns."""
+
+    warm: Choice
+    supports: SupportsMean | None  # None if no penalised column explains anything
+    given_sigma: float | None
+
+    @property
+    def rule(self) -> Coefficients:
+        mean = self.warm.solution.mean
+        return mean if self.supports is None else _midpoint(mean, self.supports.rule)
+
+    @property
+    def diagnostics(self) -> Diagnostics:
+        """EP must converge, and the chains must agree on the fitted values."""
+        reasons, statistics = [], {}
+        if not self.warm.solution.converged:
+            reasons.append("Expectation propagation did not converge for the aggregate at T = 1.")
+        if self.supports is not None:
+            statistics["fitted_error"] = error = self.supports.error / 2
+            if not error <= _LARGEST_ERROR:
+                reasons.append(
+                    "The chains over supports disagree on the fitted values: the average's Monte "
+                    f"Carlo error is {error:.2g} of the noise, over {_LARGEST_ERROR}."
+                )
+        return Diagnostics(tuple(reasons), statistics)
+
+    def held_out(self) -> HeldOut:
+        """Refit both halves on each of the pilot's folds."""
+        posterior, cv = self.warm.solution.posterior, self.warm.pilot.cv
+        regression, modes = posterior.regression, cv.modes(posterior.lam)
+        rules = map_on_cores(
+            lambda k: refit(posterior, cv.folds[k], modes.rule(k)), range(len(cv.folds))
+        )
+        etas = []
+        for fold, rule in zip(cv.folds, rules, strict=True):
+            if self.supports is not None:
+                other = refit_supports(
+                    regression, fold, rule, self.given_sigma, self.supports.found
+                )
+                rule = _midpoint(rule, other)
+            etas.append(_clipped_eta(regression, fold, rule))
+        return score(regression, cv.folds, np.array(etas))
+
+
+def fit_halves(regression: Regression, sigma: float | None = None) -> Halves:
+    """With λ and σ as `fit` chooses them at T = 1."""
+    warm = choose(regression, None, 1.0, sigma)
+    sigma = None if sigma is None else warm.solution.posterior.sigma
+    if not warm.pilot.cv.top:
+        return Halves(warm, None, sigma)
+    return Halves(warm, supports_mean(warm.pilot.regression, warm.solution.mean, sigma), sigma)
