@@ -1,115 +1,129 @@
-"""Test error against a converged, cross-validated Lasso: python -m benchmarks.accuracy [FOLDER].
+"""Test loss over that of tuned peers: python -m benchmarks.accuracy FOLDER [--peers FOLDER].
 
 FOLDER holds CSV files, perhaps gzipped, whose first column is the response. Files with text or
-missing values are skipped. Simulated designs always run, with fresh data for each split.
+missing values are skipped. A response of 0 and 1 is judged by log loss, and any other by squared
+error. Each file is split into four folds, five times over; once for more than 500 rows.
+
+The peers are scikit-learn's, tuned by ten-fold cross-validation. With --peers they are read from
+NAME.csv there, which has a column for each peer and its test loss on each split as a row. Files
+that have none are then skipped.
 """
 
 import argparse
-from collections.abc import Callable
+import warnings
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from sklearn.model_selection import KFold
+import pandas as pd
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import ElasticNetCV, LogisticRegressionCV, RidgeCV
+from sklearn.metrics import log_loss, mean_squared_error
+from sklearn.model_selection import GridSearchCV, KFold, StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import ewa_pymc as ewa
 from benchmarks.problems import read_tables
-from ewa_pymc.data.dataset import read_data
-from ewa_pymc.inference.lasso import largest_useful_lam, lasso
-from ewa_pymc.problem.standardized import Problem, standardized
-from ewa_pymc.runtime.jit import Array
+from ewa_pymc.runtime.types import Array
 
-Split = tuple[Array, Array, Array, Array]  # X and y to fit on, then to test on
-SIMULATED = {  # n, p, signals, ρ, σ
-    "sparse 80 × 1000": (80, 1000, 5, 0.5, 1),
-    "AR(0.9) 60 × 200": (60, 200, 10, 0.9, 1),
-    "dense 60 × 150": (60, 150, 40, 0.0, 1),
-    "low noise 50 × 60": (50, 60, 40, 0.0, 0.1),
-    "tall 200 × 30": (200, 30, 5, 0.5, 1),
-}
-RULES = {
-    "default": partial(ewa.fit, method="ep"),
-    'temperature="loo"': partial(ewa.fit, method="ep", temperature="loo"),
-    "average": ewa.average,
-}
-_TEST_ROWS = 300
-_LARGE_ACTIVE_SET = 200
+RULES = {"average": ewa.average, "fit": partial(ewa.fit, method="ep", progressbar=False)}
+_L1_RATIOS = {"lasso": 1.0, "elastic_net": 0.5, "ridge": 0.0}
+_FOLDS = 10
+_MOST_COMPONENTS = 20
 
 
-def _predict(problem: Problem, coef: Array, X: Array) -> Array:
-    return (X - problem.x_mean) @ problem.to_user(coef) + problem.y_mean
+def splits(n: int) -> list[Array]:
+    """A mask of test rows for each."""
+    orders = [np.random.RandomState(seed).permutation(n) for seed in range(5 if n <= 500 else 1)]
+    return [order % 4 == fold for order in orders for fold in range(4)]
 
 
-def cross_validated_lasso(X: Array, y: Array, X_new: Array) -> Array:
-    """What StandardScaler and LassoCV would predict if coordinate descent converged.
-
-    It has LassoCV's grid and folds, and an exact solver. Large fits are slow to solve exactly, so
-    their path ends once the error is 5% above its least.
-    """
-    whole = standardized(read_data(X, y))
-    scaled = (X - whole.x_mean)[:, whole.informative] / whole.scales
-    folds = [
-        (standardized(read_data(scaled[kept], y[kept]), standardize=False), held)
-        for kept, held in KFold(5).split(X)
-    ]
-    lams = largest_useful_lam(whole) * np.geomspace(1, 1e-3, 100)
-    coefs, errors = [np.zeros(len(fold.columns)) for fold, _ in folds], []
-    for lam in lams:
-        misses = []
-        for k, (fold, held) in enumerate(folds):
-            coefs[k] = lasso(fold, lam, coefs[k])
-            misses.append(np.mean((_predict(fold, coefs[k], scaled[held]) - y[held]) ** 2))
-        errors.append(np.mean(misses))
-        if np.count_nonzero(coefs[0]) > _LARGE_ACTIVE_SET and errors[-1] > 1.05 * min(errors):
-            break
-    return _predict(whole, lasso(whole, lams[np.argmin(errors)]), X_new)
+def _regressors(n: int, p: int) -> dict:
+    folds = KFold(_FOLDS, shuffle=True, random_state=0)
+    components = {"n_components": range(1, 1 + min(_MOST_COMPONENTS, p, n // 2))}
+    return {
+        "lasso": ElasticNetCV(l1_ratio=_L1_RATIOS["lasso"], cv=folds),
+        "elastic_net": ElasticNetCV(l1_ratio=_L1_RATIOS["elastic_net"], cv=folds),
+        "ridge": RidgeCV(p * np.geomspace(1e-6, 1e3, 50)),
+        "pls": GridSearchCV(
+            PLSRegression(), components, scoring="neg_mean_squared_error", cv=folds
+        ),
+    }
 
 
-def _real_split(X: Array, y: Array, seed: int) -> Split:
-    test, train = np.split(np.random.default_rng(seed).permutation(len(y)), [len(y) // 5])
-    return X[train], y[train], X[test], y[test]
+def _classifiers() -> dict:
+    return {
+        name: LogisticRegressionCV(
+            l1_ratios=[ratio],
+            cv=StratifiedKFold(_FOLDS, shuffle=True, random_state=0),
+            solver="saga" if ratio else "lbfgs",
+            scoring="neg_log_loss",
+            random_state=0,
+            use_legacy_attributes=False,
+        )
+        for name, ratio in _L1_RATIOS.items()
+    }
 
 
-def _simulated_split(shape: tuple, seed: int) -> Split:
-    n, p, signals, rho, sigma = shape
-    X, y, _ = ewa.simulate(n + _TEST_ROWS, p, signals, rho, seed, sigma=sigma)
-    return X[:n], y[:n], X[n:], y[n:]
+def _loss(y: Array, predicted: Array, binary: bool) -> float:
+    return log_loss(y, predicted, labels=[0, 1]) if binary else mean_squared_error(y, predicted)
 
 
-def log_ratios(split: Split) -> list[float]:
-    """log(test error / the Lasso's) for each rule."""
-    X, y, X_new, y_new = split
-    baseline = np.mean((cross_validated_lasso(X, y, X_new) - y_new) ** 2)
-    fits = (rule(X, y) for rule in RULES.values())
-    return [np.log(np.mean((fit.predict(X_new) - y_new) ** 2) / baseline) for fit in fits]
+def peers_losses(X: Array, y: Array, test: Array, binary: bool) -> dict[str, float]:
+    """scikit-learn's tuned estimators on one split."""
+    losses = {}
+    for name, peer in (_classifiers() if binary else _regressors(*X[~test].shape)).items():
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            fitted = make_pipeline(StandardScaler(), peer).fit(X[~test], y[~test])
+        predicted = fitted.predict_proba(X[test])[:, 1] if binary else fitted.predict(X[test])
+        losses[name] = _loss(y[test], predicted, binary)
+    return losses
 
 
-def _compare(name: str, split: Callable[[int], Split], seeds: range) -> Array:
-    logs = np.array([log_ratios(split(seed)) for seed in seeds])
-    ratios = np.exp(logs.mean(axis=0))
-    errors = ratios * logs.std(axis=0, ddof=1) / np.sqrt(len(seeds))
-    cells = (f"{ratio:.3f} ± {error:.3f}" for ratio, error in zip(ratios, errors, strict=True))
-    print(f"| {name} | {' | '.join(cells)} |", flush=True)
-    return logs.mean(axis=0)
+def ratios(X: Array, y: Array, tests: list[Array], peers: pd.DataFrame, binary: bool) -> pd.Series:
+    """Each rule's loss over each peer's, and over the best one's."""
+    found = {}
+    for name, rule in RULES.items():
+        with warnings.catch_warnings(action="ignore", category=ewa.ExtrapolationWarning):
+            ours = pd.Series(
+                [
+                    _loss(y[test], rule(X[~test], y[~test]).predict(X[test]), binary)
+                    for test in tests
+                ]
+            )
+        # A split's squared error can be one wild row's, and its log loss can be near zero.
+        over = (
+            ours.mean() / peers.mean()
+            if binary
+            else np.exp(np.log(peers.rdiv(ours, axis=0)).mean())
+        )
+        found[name] = pd.Series({**over, "best": over.max()})
+    return pd.concat(found)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", nargs="?", type=Path)
-    parser.add_argument("--splits", type=int, default=20)
-    parser.add_argument("--seed", type=int, default=100, help="of the first split")
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--peers", type=Path, help="a folder of the peers' losses")
+    parser.add_argument("--splits", type=int, default=20, help="use only the first so many")
     arguments = parser.parse_args()
-    seeds = range(arguments.seed, arguments.seed + arguments.splits)
-    real = {
-        name: partial(_real_split, *data) for name, data in read_tables(arguments.folder).items()
-    }
-    simulated = {name: partial(_simulated_split, shape) for name, shape in SIMULATED.items()}
-
-    print(f"| Data | {' | '.join(RULES)} |\n|---|{'---|' * len(RULES)}")
-    for kind, sources in (("files", real), ("simulations", simulated)):
-        if logs := [_compare(name, split, seeds) for name, split in sources.items()]:
-            means = (f"{mean:.3f}" for mean in np.exp(np.mean(logs, axis=0)))
-            print(f"| Geometric mean of the {kind} | {' | '.join(means)} |")
+    tables: dict[str, dict[str, pd.Series]] = {}
+    for name, (X, y) in read_tables(arguments.folder).items():
+        tests, binary = splits(len(y))[: arguments.splits], set(y) == {0, 1}
+        if arguments.peers is None:
+            peers = pd.DataFrame([peers_losses(X, y, test, binary) for test in tests])
+        elif (file := arguments.peers / f"{name}.csv").exists():
+            peers = pd.read_csv(file)[: len(tests)]
+        else:
+            continue
+        measure = "Log loss" if binary else "Squared error"
+        tables.setdefault(measure, {})[name] = ratios(X, y, tests, peers, binary)
+    for measure, rows in tables.items():
+        table = pd.DataFrame(rows).T
+        table.loc["geometric mean"] = np.exp(np.log(table).mean())
+        print(f"{measure} over each peer's\n{table.round(3).to_string()}\n")
 
 
 if __name__ == "__main__":

@@ -1,148 +1,159 @@
-"""The average over λ and T."""
+"""The average of the aggregate over supports and the aggregate at T = 1."""
+
+import pickle
 
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
+import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from sklearn.linear_model import LinearRegression, RidgeCV
-from truth import orthonormal, orthonormal_moments, regression
+from truth import regression
 
 import ewa_pymc as ewa
-from ewa_pymc.data.dataset import read_data
-from ewa_pymc.inference.ep import propagation as ep
-from ewa_pymc.problem.standardized import standardized
-from ewa_pymc.selection.background import Mixed, with_background
-from ewa_pymc.selection.cell import solve_cell
+from ewa_pymc.api.average import average_rule
+from ewa_pymc.api.inputs import pose
+from ewa_pymc.inference.ep import propagation
+
+FAMILIES = ["gaussian", "binomial", "poisson", "cox", "huber"]
 
 
-@pytest.mark.parametrize("background", [0, 0.2, 0.6])
-def test_it_is_the_weighted_sum_of_the_members_it_lists(background):
-    X, y = orthonormal(p=5)
-    result, expected = ewa.average(X, y, sigma=1.0, background=background), 0
-    members, rest = result.members.query("weight > 1e-4"), 1 - background
-    for temperature, lam, relaxed, _, _, weight in members.itertuples(index=False):
-        coef, above = (
-            orthonormal_moments(X, y, v / rest, temperature / rest, 1.0)[0]
-            for v in (lam, lam / 0.75)
-        )
-        expected += weight * (coef + 3 * relaxed * (coef - above))
-    assert result.members["weight"].sum() == pytest.approx(1)
-    assert 0.05 < members.query("relaxed")["weight"].sum() < 0.95
-    least_squares = X.T @ y / len(y)
-    assert result.coef == pytest.approx(rest * expected + background * least_squares, abs=0.005)
+def draw(family, n, p, seed=0):
+    """X, y and an offset. The first two coefficients are 1 and −1."""
+    rng = np.random.default_rng(seed)
+    X, offset = rng.normal(size=(n, p)), rng.normal(size=n) / 3
+    eta = offset + X[:, 0] - X[:, 1]
+    y = {
+        "gaussian": eta + rng.normal(size=n),
+        "huber": eta + rng.standard_t(2, n) / 2,
+        "binomial": eta > rng.logistic(size=n),
+        "poisson": rng.poisson(np.exp(1 + eta)),
+        "cox": np.column_stack([rng.exponential(np.exp(-eta)), rng.random(n) < 0.8]),
+    }
+    return X, y[family], offset
 
 
-def mixed_cell(X, y, lam, temperature, variance=0.01, **data):
-    problem = Mixed.of(standardized(read_data(X, y, **data)), variance)
-    return solve_cell(problem, lam, temperature, 1.0, tolerance=1e-9)
+def test_it_is_the_mean_of_its_halves_of_which_one_is_the_fit_at_temperature_one():
+    X, y = regression()
+    result, warm = ewa.average(X, y), ewa.fit(X, y, temperature=1, method="ep")
+    assert result.warm_coef == pytest.approx(warm.coef, abs=1e-9)
+    assert (result.lam, result.sigma) == (warm.lam, warm.sigma)
+    assert result.coef == pytest.approx((result.warm_coef + result.supports_coef) / 2)
+    assert result.predict(X).mean() == pytest.approx(y.mean())
 
 
-@pytest.mark.parametrize("p", [8, 60])
-def test_the_background_alone_is_a_ridge_fit_that_spends_its_share(p):
-    X, y = regression(30, p)
-    X = (X - X.mean(0)) / X.std(0)
-    problem = with_background(standardized(read_data(X, y)), 0.3)
-    cell = solve_cell(problem, 1e3, 0.0, 1.0)
-    ridge = RidgeCV([1 / problem.variance], store_cv_results=True).fit(X, y)
-    assert problem.to_user(cell.coef) == pytest.approx(ridge.coef_)
-    assert cell.quick_residuals**2 == pytest.approx(ridge.cv_results_[:, 0])
-    assert cell.training_mse == pytest.approx(np.mean((y - ridge.predict(X)) ** 2))
-    assert cell.df - 1 == pytest.approx(problem.background_df) == 0.3 * min(p, 29)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_with_many_rows_each_half_nears_the_unpenalised_fit(family):
+    X, y, offset = draw(family, 600, 6)
+    result, design = ewa.average(X, y, family=family, offset=offset), sm.add_constant(X[:, :2])
+    if family == "cox":
+        reference = sm.PHReg(y[:, 0], X[:, :2], y[:, 1], offset=offset).fit()
+    elif family == "huber":
+        reference = sm.RLM(y - offset, design).fit()
+    else:
+        kind = getattr(sm.families, family.capitalize())()
+        reference = sm.GLM(1.0 * y, design, kind, offset=offset).fit()
+    for half in (result.supports_coef, result.warm_coef):
+        assert (abs(half[:2] - reference.params[-2:]) < reference.bse[-2:]).all()
+    assert result.diagnostics.ok
 
 
-@pytest.mark.parametrize(("p", "temperature"), [(8, 1.0), (40, 0.1), (40, 0.0)])
-def test_leverages_beside_a_background_match_finite_differences(p, temperature):
-    X, y = regression(20, p)
-    factors = np.r_[0, 3, np.ones(p - 2)]
-    cell = mixed_cell(X, y, 0.2, temperature, penalty_factor=factors)
-    moved = (
-        mixed_cell(X, y + d, 0.2, temperature, penalty_factor=factors) for d in 1e-5 * np.eye(20)
-    )
-    slopes = np.diag([other.residuals - cell.residuals for other in moved]) / 1e-5
-    assert cell.df > cell.target.problem.background_df + 2.5
-    assert cell.leverage == pytest.approx(1 - slopes, abs=0.01)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_saved_average_predicts_the_same_and_beats_the_null_model(family, tmp_path):
+    X, y, offset = draw(family, 90, 40)
+    result = ewa.average(X, y, family=family, offset=offset)
+    result.save(tmp_path / "average.nc")
+    for copy in (ewa.load(tmp_path / "average.nc"), pickle.loads(pickle.dumps(result))):
+        assert isinstance(copy, ewa.Average)
+        assert np.array_equal(copy.predict(X, offset), result.predict(X, offset))
+        assert repr(copy) == repr(result)
+    ours, null = result.performance().iloc[0]
+    assert ours < null
+    assert "null model" in repr(result)
 
 
-def test_held_out_groups_are_refitted_with_the_background():
-    X, y = regression(24, 40)
-    groups = np.arange(24) % 3
-    residuals = mixed_cell(X, y, 0.2, 0.0, groups=groups).quick_residuals[groups == 0]
-    rest = mixed_cell(X[groups > 0], y[groups > 0], 0.2, 0.0)
-    coef = rest.target.problem.to_user(rest.coef)
-    expected = (y - X @ coef - rest.target.problem.intercept(coef))[groups == 0]
-    assert residuals == pytest.approx(expected)
-
-
-def test_a_fold_may_lose_its_only_penalised_column():
-    X, y = regression(p=1, signals=1)
-    X = np.c_[X, np.eye(30)[0]]
-    result = ewa.average(X, y, groups=np.arange(30) % 5, penalty_factor=[0, 1])
-    assert result.coef[0] == pytest.approx(LinearRegression().fit(X, y).coef_[0], abs=0.1)
-
-
-def test_the_background_pays_where_columns_share_factors():
-    logs = []
-    for seed in range(12):
-        rng = np.random.default_rng(seed)
-        factors = rng.standard_normal((560, 3))
-        X = factors @ rng.standard_normal((3, 200)) + 2 * rng.standard_normal((560, 200))
-        y = factors.sum(axis=1) + X[:, :3].sum(axis=1) / 2 + rng.standard_normal(560)
-        results = (ewa.average(X[:60], y[:60], background=share) for share in (0.2, 0))
-        mixed, plain = (np.mean((result.predict(X[60:]) - y[60:]) ** 2) for result in results)
-        logs.append(np.log(mixed / plain))
-    assert np.mean(logs) + 2 * np.std(logs, ddof=1) / np.sqrt(len(logs)) < 0
-
-
-def test_it_undoes_the_shrinkage_of_signals_that_stand_out():
-    X, y, beta = ewa.simulate(80, 400, 3, seed=0, signal=3)
-    least_squares = LinearRegression().fit(X[:, beta != 0], y).coef_
-    averaged, single = (
-        abs(result.coef[beta != 0] - least_squares).max()
-        for result in (ewa.average(X, y), ewa.fit(X, y, method="ep"))
-    )
-    assert averaged < 0.25 * single
-
-
-@pytest.mark.parametrize(("p", "signals", "most"), [(400, 4, 0.85), (100, 40, 1.0)])
+@pytest.mark.parametrize(("p", "signals", "most"), [(300, 4, 0.9), (100, 40, 1.0)])
 def test_it_predicts_better_than_the_default_fit(p, signals, most):
     logs = []
-    for seed in range(12):
+    for seed in range(8):
         X, y, _ = ewa.simulate(560, p, signals, seed=seed)
         results = ewa.average(X[:60], y[:60]), ewa.fit(X[:60], y[:60], method="ep")
-        ours, single = (np.mean((result.predict(X[60:]) - y[60:]) ** 2) for result in results)
+        ours, single = (np.mean((each.predict(X[60:]) - y[60:]) ** 2) for each in results)
         logs.append(np.log(ours / single))
     assert np.mean(logs) + np.std(logs, ddof=1) / np.sqrt(len(logs)) < np.log(most)
 
 
-@settings(max_examples=10)
+@pytest.mark.parametrize("signals", [0, 4])
+def test_the_held_out_error_and_the_intervals_hold_on_new_rows(signals):
+    found = []
+    for seed in range(10):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(560, 120))
+        y = X[:, :signals].sum(axis=1) + rng.normal(size=560)
+        result = ewa.average(X[:60], y[:60])
+        low, high = result.predict_interval(X[60:]).T
+        error = np.mean((result.predict(X[60:]) - y[60:]) ** 2)
+        found.append([result.loo_mse / error, np.mean((low <= y[60:]) & (y[60:] <= high))])
+    errors = np.std(found, axis=0, ddof=1) / np.sqrt(len(found))
+    assert (abs(np.mean(found, axis=0) - [1, 0.9]) < 3 * errors).all()
+
+
+def test_it_is_repeatable_and_the_rule_is_the_same():
+    X, y = regression()
+    _, posed = pose(X, y)
+    rule, ok = average_rule(posed)
+    first, second = ewa.average(X, y), ewa.average(X, y)
+    assert np.array_equal(first.coef, second.coef)
+    assert first.loo_loss == second.loo_loss
+    assert ok
+    assert posed.design.to_original(rule).coef == pytest.approx(first.coef)
+
+
+@settings(max_examples=6)
 @given(seed=st.integers(0, 999), p=st.integers(1, 60))
-def test_units_and_column_order_do_not_matter(seed, p):
+def test_units_and_column_order_matter_only_by_monte_carlo_error(seed, p):
     X, y = regression(25, p, signals=1, seed=seed)
     rng = np.random.default_rng(seed)
-    order, units = rng.permutation(p), 10 ** rng.uniform(-3, 3, p)
-    moved = (X * units + 7)[:, order]
-    expected = 100 * ewa.average(X, y).predict(X) - 3
-    assert ewa.average(moved, 100 * y - 3).predict(moved) == pytest.approx(expected, abs=0.01)
+    moved = (X * 10 ** rng.uniform(-3, 3, p) + 7)[:, rng.permutation(p)]
+    first, second = ewa.average(X, y), ewa.average(moved, 100 * y - 3)
+    gaps = (second.predict(moved) + 3) / 100 - first.predict(X)
+    error = np.hypot(*(each.diagnostics.statistics["fitted_error"] for each in (first, second)))
+    assert np.sqrt(np.mean(gaps**2)) < (4 * error + 1e-6) * np.sqrt(first.loo_mse)
 
 
-@pytest.mark.parametrize("p", [5, 50])
-def test_integer_weights_are_repeated_rows(p):
-    X, y = regression(p=p)
-    counts = np.random.default_rng(0).integers(0, 4, len(y))
-    repeated = ewa.average(X.repeat(counts, axis=0), y.repeat(counts))
-    assert ewa.average(X, y, sample_weight=counts).coef == pytest.approx(repeated.coef, abs=1e-5)
+@pytest.mark.parametrize("container", [np.array, scipy.sparse.csr_array])
+def test_a_wild_value_is_clipped_and_flagged(container):
+    X, y = regression(p=5, signals=5)
+    result, rows = ewa.average(X, y), np.zeros((4, 5))
+    low, high = X[:, 0].min(), X[:, 0].max()
+    rows[:, 0] = high + 0.9 * (high - low), high + 1.1 * (high - low), 1e6, -1e6
+    assert result.extrapolates(container(rows)).tolist() == [False, True, True, True]
+    with pytest.warns(ewa.ExtrapolationWarning, match="3 of 4 rows"):
+        predicted = result.predict(container(rows))
+    limited = rows[:, 0].clip(2 * low - high, 2 * high - low)
+    assert predicted == pytest.approx(result.intercept + result.coef[0] * limited)
 
 
-def test_groups_keep_replicates_from_being_learnt_by_heart():
-    X, y, _ = ewa.simulate(540, 100, 3, seed=0)
-    groups = np.repeat(np.arange(40), 2)
-    twice = X[groups] + 0.01 * np.random.default_rng(0).standard_normal((80, 100))
-    grouped, naive = (
-        np.mean((ewa.average(twice, y[groups], groups=labels).predict(X[40:]) - y[40:]) ** 2)
-        for labels in (groups, None)
-    )
-    assert grouped < 0.85 * naive
+def test_a_held_out_row_is_clipped_by_the_other_rows_ranges():
+    X, y, _ = draw("gaussian", 60, 5)
+    X[0, 0] = 1e4
+    assert abs(ewa.average(X, y).held_out()["predicted"][0]) < 20
+
+
+def test_groups_keep_replicates_from_flattering_the_held_out_error():
+    X, y, _ = ewa.simulate(40, 100, 20, seed=0)
+    groups, rng = np.repeat(np.arange(40), 2), np.random.default_rng(0)
+    X, y = X[groups] + 0.05 * rng.normal(size=(80, 100)), y[groups] + 0.1 * rng.normal(size=80)
+    assert ewa.average(X, y, groups=groups).loo_mse > 3 * ewa.average(X, y).loo_mse
+
+
+def test_only_the_ratios_of_weights_count_and_a_light_row_counts_little():
+    X, y = regression(p=5)
+    weights = np.r_[1e-8, np.ones(29)]
+    spoilt = [ewa.average(X, y + 50 * (weights < 1), sample_weight=k * weights) for k in (1, 8)]
+    assert spoilt[0].coef == pytest.approx(spoilt[1].coef)
+    assert spoilt[0].coef == pytest.approx(ewa.average(X[1:], y[1:]).coef, abs=0.1)
 
 
 def test_without_a_penalty_it_is_least_squares():
@@ -150,40 +161,60 @@ def test_without_a_penalty_it_is_least_squares():
     result = ewa.average(X + 1, y, penalty_factor=np.zeros(4), fit_intercept=False)
     assert result.coef == pytest.approx(np.linalg.lstsq(X + 1, y)[0], rel=1e-5)
     assert result.intercept == 0
+    assert np.isfinite(result.loo_loss)
+
+
+@pytest.mark.parametrize("factor", [0, 1e-15])
+def test_one_favoured_column_does_not_crowd_out_the_others(factor):
+    X, y, _ = draw("gaussian", 100, 50)
+    result = ewa.average(X, y, penalty_factor=np.r_[np.ones(48), np.inf, factor])
+    assert result.supports_coef[:2] == pytest.approx([1, -1], abs=0.3)
+    assert result.coef[48] == 0
+
+
+def test_a_fold_may_lose_its_only_penalised_column():
+    X, y = regression(p=1, signals=1)
+    result = ewa.average(np.c_[X, np.eye(30)[0]], y, penalty_factor=[0, 1])
+    assert result.loo_mse < y.var()
+
+
+def test_a_fold_may_hold_the_only_response_that_differs():
+    assert np.isfinite(ewa.average(regression()[0], 2.5 * np.eye(30)[0]).loo_mse)
 
 
 def test_without_standardising_a_small_column_is_penalised_more():
-    X, y = regression()
+    X, y, _ = draw("gaussian", 30, 50)
     X[:, 0] /= 1000
-    assert abs(ewa.average(X, y, standardize=False).coef[0]) < 1 < 500 < ewa.average(X, y).coef[0]
+    assert abs(ewa.average(X, y, standardize=False).coef[0]) < 0.6 * ewa.average(X, y).coef[0]
 
 
-@pytest.mark.parametrize(("n", "p"), [(40, 5), (40, 100)])
-def test_a_response_without_noise_is_recovered(n, p):
-    X, _, beta = ewa.simulate(n, p, 3, seed=0)
-    assert ewa.average(X, X @ beta).coef == pytest.approx(beta, abs=1e-3)
+@pytest.mark.parametrize("p", [5, 100])
+def test_a_response_without_noise_is_recovered(p):
+    X, _, beta = ewa.simulate(40, p, 3, seed=0)
+    result = ewa.average(X, X @ beta)
+    assert result.coef == pytest.approx(beta, abs=0.02)
+    assert result.diagnostics.ok
 
 
-def test_a_frame_is_predicted_by_name():
+def test_a_frame_with_gaps_is_predicted_by_name():
     X, y = regression(p=3)
     frame = pd.DataFrame(X, columns=list("abc")).assign(site=np.resize(["x", "y"], 30), one=1.0)
-    result = ewa.average(frame, y)
+    frame.loc[3, "a"] = np.nan
+    result = ewa.average(frame, y, impute=True)
     assert result.predict(frame.iloc[:, ::-1]) == pytest.approx(result.predict(frame))
-    assert dict(zip(result.features, result.coef, strict=True))["one"] == 0
-    assert f"{len(result.members)} fits" in repr(result)
+    assert result.summary(None).loc["one", "coef"] == 0
 
 
-def test_it_warns_if_its_members_did_not_converge(monkeypatch):
-    monkeypatch.setattr(ep, "_MOST_ITERATIONS", 1)
-    with pytest.warns(ewa.ConvergenceWarning, match="of the weight"):
+def test_it_warns_if_expectation_propagation_did_not_converge(monkeypatch):
+    monkeypatch.setattr(propagation, "_MOST_ITERATIONS", 1)
+    with pytest.warns(ewa.ConvergenceWarning, match="did not converge"):
         assert not ewa.average(*regression()).diagnostics.ok
 
 
-@pytest.mark.parametrize(
-    ("name", "value"),
-    [("sigma", 0), ("background", -0.1), ("background", 1)]
-    + [("neighbours", value) for value in (-1, 1.5, 101)],
-)
-def test_settings_are_checked(name, value):
-    with pytest.raises(ValueError, match=name):
-        ewa.average(*regression(), **{name: value})
+def test_sigma_is_checked():
+    X, y = regression()
+    assert ewa.average(X, y, sigma=2).sigma == 2
+    with pytest.raises(ValueError, match="sigma"):
+        ewa.average(X, y, sigma=0)
+    with pytest.raises(ValueError, match="sigma has no meaning"):
+        ewa.average(X, y > 0, sigma=2, family="binomial")

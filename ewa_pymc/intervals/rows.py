@@ -24,6 +24,11 @@ OUTLYING = 3.0
 _LEVERAGE_RATIO = 3.0
 
 
+def leverage_limit(leverages: Array) -> float:
+    mean = float(leverages.mean())
+    return _LEVERAGE_RATIO * mean / (1 + (_LEVERAGE_RATIO - 1) * mean)
+
+
 @dataclass(frozen=True, eq=False)
 class Rows:
     """This is the user's data, so it is saved or named in a report only on request."""
@@ -34,11 +39,6 @@ class Rows:
     residual: Array
     leverage: Array
 
-    @property
-    def leverage_limit(self) -> float:
-        mean = float(self.leverage.mean())
-        return _LEVERAGE_RATIO * mean / (1 + (_LEVERAGE_RATIO - 1) * mean)
-
     def table(self) -> "pd.DataFrame":
         import pandas as pd
 
@@ -48,7 +48,7 @@ class Rows:
             "residual": self.residual,
             "leverage": self.leverage,
             "outlier": abs(self.residual) > OUTLYING,
-            "high_leverage": self.leverage > self.leverage_limit,
+            "high_leverage": self.leverage > leverage_limit(self.leverage),
         }
         return pd.DataFrame(columns, pd.Index(self.names, name="row"))
 
