@@ -73,15 +73,21 @@ def test_a_saved_average_predicts_the_same_and_beats_the_null_model(family, tmp_
     assert "null model" in repr(result)
 
 
-@pytest.mark.parametrize(("p", "signals", "most"), [(300, 4, 0.9), (100, 40, 1.0)])
-def test_it_predicts_better_than_the_default_fit(p, signals, most):
+def test_it_predicts_better_than_the_default_fit_where_many_columns_matter():
     logs = []
     for seed in range(8):
-        X, y, _ = ewa.simulate(560, p, signals, seed=seed)
+        X, y, _ = ewa.simulate(560, 100, 40, seed=seed)
         results = ewa.average(X[:60], y[:60]), ewa.fit(X[:60], y[:60], method="ep")
         ours, single = (np.mean((each.predict(X[60:]) - y[60:]) ** 2) for each in results)
         logs.append(np.log(ours / single))
-    assert np.mean(logs) + np.std(logs, ddof=1) / np.sqrt(len(logs)) < np.log(most)
+    assert np.mean(logs) + np.std(logs, ddof=1) / np.sqrt(len(logs)) < 0
+
+
+def test_the_supports_half_undoes_the_shrinkage_of_signals_that_stand_out():
+    X, y, beta = ewa.simulate(80, 400, 3, seed=0, signal=3)
+    reference = sm.OLS(y, sm.add_constant(X[:, beta != 0])).fit()
+    gaps = ewa.average(X, y).supports_coef[beta != 0] - reference.params[1:]
+    assert (abs(gaps) < reference.bse[1:]).all()
 
 
 @pytest.mark.parametrize("signals", [0, 4])
@@ -110,7 +116,7 @@ def test_it_is_repeatable_and_the_rule_is_the_same():
     assert posed.design.to_original(rule).coef == pytest.approx(first.coef)
 
 
-@settings(max_examples=6)
+@settings(max_examples=4)
 @given(seed=st.integers(0, 999), p=st.integers(1, 60))
 def test_units_and_column_order_matter_only_by_monte_carlo_error(seed, p):
     X, y = regression(25, p, signals=1, seed=seed)

@@ -19,7 +19,7 @@ def calibration():
     rng = np.random.default_rng(0)
     names = [f"sample-{k}" for k in range(60)]
     X = pd.DataFrame(rng.uniform(-1, 1, (60, 24)), names, [f"nm{900 + 2 * j}" for j in range(24)])
-    X.iloc[20] *= 2.8
+    X.iloc[20] = 2.5
     y = 3 * X["nm900"] - 2 * X["nm910"] + rng.uniform(-0.5, 0.5, 60)
     y.iloc[7] += 4
     return X, y

@@ -95,8 +95,8 @@ def _run(
 def _reweighted(
     regression: Regression, at: Coefficients, sigma: float | None, start: Aggregate | None
 ) -> tuple[Coefficients, Aggregate | None]:
-    # Where a fit can separate the outcomes, the sites at it have no precision left to learn from.
-    at = at if regression.loss.has_sigma else _null(regression)
+    if isinstance(regression.loss, Binomial):  # a fit that separates the classes has empty sites
+        at = _null(regression)
     for _ in range(0 if regression.loss.is_quadratic else _REWEIGHTINGS):
         at, start = _run(regression, at, sigma, start, (_SHORT, _SHORT))
     return at, start

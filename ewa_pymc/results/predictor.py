@@ -292,8 +292,8 @@ class Predictor:
                 f"groups, so it is infinite. That needs {math.ceil(prob / (1 - prob) - 1e-9)}."
             )
         eta, distances = self._checked_eta(X, offset)
-        predicted, wider = loss.mean(eta), widening(distances)
-        bounds = loss.within(predicted, reach * np.interp(eta, *found.spread) * wider)
+        predicted = loss.mean(eta)
+        bounds = loss.within(predicted, reach * np.interp(eta, *found.spread) * widening(distances))
         if found.never_negative and reach < np.inf:
-            bounds[(bounds[:, 0] < 0) & (predicted > 0) & (wider == 1), 0] = 0
+            bounds[(bounds[:, 0] < 0) & (predicted > 0) & (distances <= 1), 0] = 0
         return bounds
