@@ -5,10 +5,14 @@ from ewa_pymc.report.plots.chains import plot_energy as energy
 from ewa_pymc.report.plots.chains import plot_rank as rank
 from ewa_pymc.report.plots.chains import plot_trace as trace
 from ewa_pymc.report.plots.coefficients import plot_coefficients as coefficients
+from ewa_pymc.report.plots.held_out import plot_leverage as leverage
+from ewa_pymc.report.plots.held_out import plot_predictions as predictions
+from ewa_pymc.report.plots.held_out import plot_residuals as residuals
 from ewa_pymc.report.plots.paths import plot_paths as paths
 from ewa_pymc.report.plots.risk import plot_h_bound as h_bound
 from ewa_pymc.report.plots.risk import plot_risk_curves as risk_curves
 from ewa_pymc.report.plots.risk import plot_risk_map as risk_map
+from ewa_pymc.report.plots.spectrum import plot_spectrum as spectrum
 from ewa_pymc.report.plots.survival import plot_survival as survival
 
 __all__ = [
@@ -16,10 +20,14 @@ __all__ = [
     "coefficients",
     "energy",
     "h_bound",
+    "leverage",
     "paths",
+    "predictions",
     "rank",
+    "residuals",
     "risk_curves",
     "risk_map",
+    "spectrum",
     "survival",
     "trace",
 ]

@@ -62,6 +62,15 @@ def test_an_interval_stops_at_zero_only_if_no_response_was_negative(rule):
     assert rule(X, y).predict_interval(X, 0.95).min() < -0.1
 
 
+def test_ordinary_rows_of_many_skewed_columns_are_seldom_flagged_by_a_dense_rule():
+    flagged = []
+    for seed in range(6):
+        X = np.random.default_rng(seed).lognormal(0, 0.6, (260, 500))
+        fit = ewa.fit(X[:60], X[:60].sum(axis=1), 1, 1, 5, "ep")
+        flagged.append(fit.extrapolates(X[60:]).mean())
+    assert np.mean(flagged) < 0.05 + 2 * np.std(flagged, ddof=1) / np.sqrt(6)
+
+
 @RULES
 def test_a_tripled_spectrum_is_flagged_and_gets_a_wide_interval(rule):
     rng = np.random.default_rng(0)

@@ -86,5 +86,6 @@ def average(
         warm_coef=design.unscaled(warm.mean.coef),
         lam=warm.posterior.lam,
         sigma=warm.posterior.sigma,
+        chosen={"family": data.response.reason} | halves.warm.reasons,
         diagnostics=halves.diagnostics,
     )

@@ -92,7 +92,7 @@ def _add_model(add: Callable[..., Any], method: str) -> None:
     add("--family", choices=_FAMILIES, help="default: binomial for two labels or 0 and 1, cox "
         "with --event, and else gaussian")  # fmt: skip
     add("--sigma", type=_number_or(), help="the noise's scale (default: estimated)")
-    add("--method", choices=_METHODS, default=method, help=f"default: {method}; ep is the fastest")
+    add("--method", choices=_METHODS, help=f"default: {method}; ep is the fastest")
     add("--seed", type=int, help="makes the draws repeatable")
     add("--draws", type=int, help="draws in each chain (default: 1000)")
     add("--no-standardize", action="store_true", help="penalise columns in their own units")
@@ -124,7 +124,10 @@ def build_parser() -> ArgumentParser:
 
     fit = command("fit", "commands", "fit a file; write coefficients.csv, fit.nc and report.html")
     _add_data(fit)
+    fit.add_argument("--include-data", action="store_true", help="name the unusual rows in the "
+        "report, and keep each row's response and held-out prediction in fit.nc")  # fmt: skip
     add = fit.add_argument_group("the model").add_argument
+    add("--average", action="store_true", help="fit the average of aggregates, for prediction")
     add("--lam", type=_number_or("loo", "1se", "theory"), help="a number; loo, the default: the "
         "least cross-validated loss; 1se: the largest within one standard error of that; or "
         "theory")  # fmt: skip

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from ewa_pymc.cli.arguments import from_options
+from ewa_pymc.cli.average import averaged, refuse_unused
 from ewa_pymc.cli.outputs import Outputs
 
 _FIT_FILES = ("coefficients.csv", "fit.nc", "report.html")
@@ -40,7 +41,7 @@ def _read(options: Namespace) -> tuple[dict[str, Any], list[str]]:
         "family": family,
         "impute": options.impute,
         "sigma": options.sigma,
-        "method": options.method,
+        **({"method": options.method} if options.method else {}),
         "seed": None if options.seed is None else checks.count("--seed", options.seed, 0),
         "draws": options.draws,
         "standardize": not options.no_standardize,
@@ -56,22 +57,30 @@ def _with_origin(result: Any, arguments: dict[str, Any], notes: list[str]) -> An
     return replace(result, schema=schema, chosen={**result.chosen, **offset})
 
 
-def run_fit(options: Namespace) -> bool:
-    """Fit a file, and write the coefficients, the fit and its report."""
-    outputs = _claim(options, _FIT_FILES)
-    arguments, notes = _read(options)
+def _fitted(options: Namespace, arguments: dict[str, Any]) -> tuple[Any, Any]:
+    """The fit, and its table of coefficients in the file's order."""
     from ewa_pymc.api.fitting.fit import fit
-    from ewa_pymc.cli.tables.writing import write_csv
     from ewa_pymc.report.tables import coefficient_table
 
     result = fit(lam=options.lam, temperature=options.temperature, **arguments)
-    result = _with_origin(result, arguments, notes)
     table = coefficient_table(result).loc[list(result.features)].reset_index(names="feature")
-    table = table.assign(prob_positive=result.prob_positive, sensitivity=result.sensitivity)
+    return result, table.assign(prob_positive=result.prob_positive, sensitivity=result.sensitivity)
+
+
+def run_fit(options: Namespace) -> bool:
+    """Fit a file, and write the coefficients, the fit and its report."""
+    if options.average:
+        refuse_unused(options)
+    outputs = _claim(options, _FIT_FILES)
+    arguments, notes = _read(options)
+    from ewa_pymc.cli.tables.writing import write_csv
+
+    result, table = averaged(arguments) if options.average else _fitted(options, arguments)
+    result = _with_origin(result, arguments, notes)
     with outputs.writing() as (coefficients, saved, report):
         write_csv(table, coefficients)
-        result.save(saved)
-        result.report(report)
+        result.save(saved, include_data=options.include_data)
+        result.report(report, include_data=options.include_data)
     print(result)
     outputs.announce()
     return result.diagnostics.ok

@@ -15,6 +15,7 @@ def run_predict(options: Namespace) -> bool:
     outputs = Outputs(
         [options.out] if options.out else [], options.overwrite, [saved, options.file]
     )
+    from ewa_pymc.api.averaging.result import Average
     from ewa_pymc.api.fitting.result import Fit
     from ewa_pymc.api.load import load
     from ewa_pymc.cli.tables.predictions import prediction_table
@@ -22,7 +23,7 @@ def run_predict(options: Namespace) -> bool:
     from ewa_pymc.cli.tables.table import Reading
     from ewa_pymc.cli.tables.writing import print_csv, write_csv
 
-    if not isinstance(fit := load(saved), Fit):
+    if not isinstance(fit := load(saved), Fit | Average):
         raise ValueError(f"{saved} is a study. Predictions need the fit.nc of ewa-pymc fit.")
     if options.offset is not None and not fit.needs_offset:
         raise ValueError("--offset has no meaning for this fit, which was made without one.")

@@ -15,7 +15,8 @@ from ewa_pymc.runtime.jit import summing_kernel
 from ewa_pymc.runtime.types import Array
 
 _USUAL = 0.98  # among many columns, this share of the training rows must pass for ordinary
-_MATTERS = 0.1  # of the largest effect over a column's range
+# A column matters if its effect over its range is these shares of the largest, and of their sum.
+_OF_LARGEST, _OF_SUM = 0.1, 0.02
 _RADII = 2.0
 _CHUNK = 2**18  # numbers
 
@@ -73,7 +74,8 @@ class Extent:
         ends, beyond, squares = _survey(design.columns)
         effects = abs(coef) * (ends[1] - ends[0])
         usual = max(float(np.quantile(beyond, _USUAL, method="higher")), 1.0)
-        margin = np.where(effects > _MATTERS * effects.max(), 1, usual)
+        matters = effects > max(_OF_LARGEST * effects.max(), _OF_SUM * effects.sum())
+        margin = np.where(matters, 1, usual)
         ends = ends * design.scales + design.means[design.informative]
         low, high = design.expand(ends[0], -np.inf), design.expand(ends[1], np.inf)
         return cls(low, high, design.expand(margin, 1), float(np.sqrt(squares.max())))

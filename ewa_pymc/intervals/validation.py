@@ -71,6 +71,9 @@ def validation(cv: CrossValidation, held_out: HeldOut) -> Validation:
             sizes = abs(loss.misses(loss.y, predicted))
             spread = fit_spread(held_out.eta, sizes, units)
             misses = np.array([np.sort(sizes / np.interp(held_out.eta, *spread)), coverage])
+    null_scores = loss.scores(cv.null_eta, weights)
+    if "r2" in null_scores:  # it is often 0 but for rounding
+        null_scores["r2"] = round(null_scores["r2"], 12) + 0.0
     return Validation(
         loss=held_out.risk,
         error=held_out.error,
@@ -78,7 +81,7 @@ def validation(cv: CrossValidation, held_out: HeldOut) -> Validation:
         misses=misses,
         null_loss=cv.null.risk,
         scores=loss.scores(held_out.eta, weights),
-        null_scores=loss.scores(cv.null_eta, weights),
+        null_scores=null_scores,
         calibration=calibration,
         groups=units if units < regression.n else 0,
         spread=spread,

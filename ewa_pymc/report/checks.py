@@ -30,7 +30,7 @@ def _rows_pictures(fit: Predictor, names: bool) -> list[Picture]:
     left, right = (figure := new_figure(3.4)).subplots(1, 2, sharey=True)
     plot_residuals(fit, names, left)
     plot_leverage(fit, names, right).set_ylabel("")
-    caption = "Red rows are outliers. Triangles have high leverage: unusual features."
+    caption = "Red rows are outliers. Triangles have high leverage: they pull hard on the fit."
     if fit.loss_type.has_sigma:
         caption += " A curve in the left plot means that a linear rule misses something."
     return [*pictures, picture(figure, caption)]

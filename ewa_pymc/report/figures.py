@@ -30,7 +30,7 @@ class Picture(NamedTuple):
     caption: str
 
 
-def _figure(height: float, width: float = _WIDTH) -> Figure:
+def new_figure(height: float, width: float = _WIDTH) -> Figure:
     return Figure(figsize=(width, height), layout="constrained")
 
 
@@ -40,7 +40,7 @@ def _plain_ticks(axis: Axis) -> None:
     axis.set_minor_formatter(NullFormatter())
 
 
-def _picture(figure: Figure, caption: str) -> Picture:
+def picture(figure: Figure, caption: str) -> Picture:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=140, metadata={"Software": None})
     return Picture(f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}", caption)
@@ -49,10 +49,10 @@ def _picture(figure: Figure, caption: str) -> Picture:
 def coefficients_picture(fit: FitResult) -> Picture:
     """The largest coefficients beside the Lasso's."""
     shown = min(_PLOTTED, len(fit.coef))
-    figure = _figure(2.1 + 0.22 * shown)
+    figure = new_figure(2.1 + 0.22 * shown)
     plot_coefficients(fit, shown, ax=figure.subplots())
     which = f"The {shown} largest coefficients" if shown < len(fit.coef) else "The coefficients"
-    return _picture(
+    return picture(
         figure, f"{which}, each per standard deviation of its column, beside the Lasso's."
     )
 
@@ -60,13 +60,13 @@ def coefficients_picture(fit: FitResult) -> Picture:
 def predictions_picture(fit: Predictor) -> Picture | None:
     """The calibration of probabilities, or survival curves; none for the other families."""
     if fit.classes:
-        plot_calibration(fit, (figure := _figure(3.8)).subplots())
+        plot_calibration(fit, (figure := new_figure(3.8)).subplots())
         caption = (
             "The rows, in bins by their held-out probability. If those probabilities "
             "can be taken at face value, the points lie near the diagonal."
         )
     elif fit.baseline is not None:
-        plot_survival(fit, ax=(figure := _figure(3.4)).subplots())
+        plot_survival(fit, ax=(figure := new_figure(3.4)).subplots())
         caption = (
             "The fitted survival of a row in the middle of every feature's range"
             f"{', with an offset of 0' * fit.needs_offset}. The other two curves show what a "
@@ -74,13 +74,13 @@ def predictions_picture(fit: Predictor) -> Picture | None:
         )
     else:
         return None
-    return _picture(figure, caption)
+    return picture(figure, caption)
 
 
 def risk_picture(fit: FitResult) -> Picture:
     """The held-out loss at each λ that was tried."""
     lams, risk, error = fit.risk_curve.T
-    figure = _figure(3)
+    figure = new_figure(3)
     ax = figure.subplots()
     ax.fill_between(lams, risk - error, risk + error, alpha=0.2, linewidth=0)
     ax.plot(lams, risk, marker=".")
@@ -89,7 +89,7 @@ def risk_picture(fit: FitResult) -> Picture:
     decades = np.log10(lams.max() / lams.min())
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if decades < 3 else (1,)))
     _plain_ticks(ax.xaxis)
-    return _picture(
+    return picture(
         figure,
         "The held-out loss at each λ tried, give or take one standard error. "
         "The dashed line is this fit's λ.",
@@ -100,7 +100,7 @@ def _chains_picture(fit: FitResult, chains: int, has_energy: bool) -> Picture:
     from ewa_pymc.report.plots.chains import plot_energy, plot_rank, plot_trace
 
     top, rows = min(_TRACED, len(fit.coef)), 1 + (chains > 1) + has_energy
-    figure = _figure(2.2 * rows)
+    figure = new_figure(2.2 * rows)
     grid = figure.add_gridspec(rows, top)
     plot_trace(fit, top, [figure.add_subplot(grid[0, k]) for k in range(top)])
     caption = "ArviZ's plots, for the worst-sampled coefficients. Traces: chains should look alike."
@@ -110,7 +110,7 @@ def _chains_picture(fit: FitResult, chains: int, has_energy: bool) -> Picture:
     if has_energy:
         plot_energy(fit, figure.add_subplot(grid[-1, :]))
         caption += " Energy: the two curves should be about as wide."
-    return _picture(figure, caption)
+    return picture(figure, caption)
 
 
 def draws_picture(fit: FitResult) -> Picture | None:
@@ -127,19 +127,19 @@ def draws_picture(fit: FitResult) -> Picture | None:
     log_weights = fit.idata["importance"]["log_weight"].to_numpy()
     weights = np.exp(log_weights - log_weights.max())
     weights /= weights.mean()
-    figure = _figure(2.6)
+    figure = new_figure(2.6)
     ax = figure.subplots()
     ax.stairs(*np.histogram(weights, 80, (0, max(2, weights.max()))), fill=True)
     ax.set(xlabel="weight ÷ mean weight", ylabel="draws", yscale="log", ylim=(0.5, None))
     _plain_ticks(ax.yaxis)
-    return _picture(figure, "The importance weights. They should gather near 1, with no long tail.")
+    return picture(figure, "The importance weights. They should gather near 1, with no long tail.")
 
 
 def risk_figure(study: "Study") -> Figure:
     """A study's held-out loss, as curves and as a map."""
     from ewa_pymc.report.plots.risk import plot_risk_curves, plot_risk_map
 
-    figure = _figure(4.4, width=12)
+    figure = new_figure(4.4, width=12)
     curves, surface = figure.subplots(1, 2)
     plot_risk_curves(study, curves)
     plot_risk_map(study, surface)
@@ -150,6 +150,6 @@ def paths_figure(study: "Study") -> Figure:
     """A study's largest coefficients against λ."""
     from ewa_pymc.report.plots.paths import plot_paths
 
-    figure = _figure(4.8)
+    figure = new_figure(4.8)
     plot_paths(study, ax=figure.subplots())
     return figure

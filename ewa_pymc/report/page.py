@@ -38,7 +38,7 @@ def _ratio(log_ratio: float) -> str:
 
 
 @cache
-def _templates() -> Environment:
+def templates() -> Environment:
     environment = Environment(
         loader=PackageLoader("ewa_pymc.report"),
         autoescape=True,
@@ -85,14 +85,15 @@ def _robustness(fit: FitResult, rows: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 @serial_blas()
-def write_report(fit: FitResult, path: str | PathLike[str]) -> None:
+def write_report(fit: FitResult, path: str | PathLike[str], include_data: bool) -> None:
     """Write the page. It loads nothing from elsewhere, and runs no script."""
+    from ewa_pymc.report.checks import row_checks, spectrum_picture
     from ewa_pymc.report.figures import coefficients_picture, draws_picture, predictions_picture
 
     with atomic_path(path) as temporary:
         rows = _rows(fit, _MOST_LISTED)
         page = (
-            _templates()
+            templates()
             .get_template("report.html.jinja")
             .render(
                 fit=fit,
@@ -101,6 +102,8 @@ def write_report(fit: FitResult, path: str | PathLike[str]) -> None:
                 lasso_size=np.count_nonzero(fit.lasso),
                 margin=fit.validation.value.reach(0.9),
                 predictions=predictions_picture(fit),
+                checks=row_checks(fit, include_data),
+                spectrum=spectrum_picture(fit),
                 robustness=_robustness(fit, rows[:_SHOWN]),
                 coefficients=coefficients_picture(fit),
                 draws=draws_picture(fit),
@@ -112,5 +115,5 @@ def write_report(fit: FitResult, path: str | PathLike[str]) -> None:
 
 def fit_html(fit: FitResult) -> str:
     """The verdict, the settings and the largest coefficients, in the notebook's own style."""
-    template = _templates().get_template("notebook.html.jinja")
+    template = templates().get_template("notebook.html.jinja")
     return template.render(fit=fit, rows=_rows(fit, _IN_NOTEBOOK))

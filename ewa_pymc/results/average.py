@@ -1,5 +1,6 @@
 """The numbers of an average, in the user's units. It clips wild values before it predicts."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -23,7 +24,13 @@ class AverageResult(Predictor):
     warm_coef: Array
     lam: float
     sigma: float
+    chosen: Mapping[str, str]
     diagnostics: Diagnostics
+
+    @property
+    def temperature(self) -> float:
+        """That of the warm half."""
+        return 1.0
 
     def _product(self, matrix: Array) -> Array:
         assert self.extent is not None

@@ -22,8 +22,10 @@ class Average(AverageResult):
     intercept : float
     supports_coef, warm_coef : ndarray
         The two halves, of which `coef` is the mean.
-    lam, sigma : float
-        Of the warm half, at T = 1.
+    lam, temperature, sigma : float
+        Of the warm half, whose T is 1.
+    chosen : mapping of str to str
+        How the family and the warm half's settings were set, as in `Fit`.
     family : str
     classes : tuple
         Of a binomial response. Probabilities are those of the second.
@@ -45,3 +47,17 @@ class Average(AverageResult):
         from ewa_pymc.results.storage import save_record
 
         save_record(self, path, "average", include_data=include_data)
+
+    def report(self, path: str | PathLike[str], *, include_data: bool = False) -> None:
+        """Write a self-contained HTML page on the average.
+
+        Parameters
+        ----------
+        path : str or path-like
+        include_data : bool
+            Whether to name the unusual rows and list their values. Otherwise rows appear only as
+            unlabelled points.
+        """
+        from ewa_pymc.report.average_page import write_average_report
+
+        write_average_report(self, path, include_data)

@@ -6,11 +6,18 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ewa_pymc.api.average import average
+from ewa_pymc.api.averaging.result import Average
 from ewa_pymc.api.fitting.fit import fit
 from ewa_pymc.api.fitting.result import Fit
 from ewa_pymc.data.schema import is_frame
 
 _ONLY_RATIOS = "Only the ratios of weights count: a row of weight 2 is one observation, not two."
+# The settings that an average has no use for, with their defaults.
+_FOR_ONE_FIT: dict[str, Any] = dict.fromkeys(
+    ("lam", "temperature", "draws", "tune", "chains", "sampler_options")
+)
+_FOR_ONE_FIT |= {"method": "nuts", "progressbar": False}
 
 
 class EWAEstimator(BaseEstimator):
@@ -29,6 +36,7 @@ class EWAEstimator(BaseEstimator):
         temperature: float | str | None = None,
         method: str = "nuts",
         *,
+        average: bool = False,
         standardize: bool = True,
         fit_intercept: bool = True,
         penalty_factor: Any = None,
@@ -43,6 +51,7 @@ class EWAEstimator(BaseEstimator):
         self.lam = lam
         self.temperature = temperature
         self.method = method
+        self.average = average
         self.standardize = standardize
         self.fit_intercept = fit_intercept
         self.penalty_factor = penalty_factor
@@ -73,7 +82,13 @@ class EWAEstimator(BaseEstimator):
             ensure_all_finite=False,  # reported later, by column
         )
 
-    def _fitted(self, X: Any, y: Any, **arguments: Any) -> Fit:
+    def _fitted(self, X: Any, y: Any, **arguments: Any) -> Fit | Average:
         settings = self.get_params(deep=False)
+        if settings.pop("average"):
+            for name, default in _FOR_ONE_FIT.items():
+                if settings.pop(name) != default:
+                    raise ValueError(f"{name} has no effect with average=True.")
+            del settings["random_state"]  # scikit-learn's ensembles set it on every estimator
+            return average(X, y, **arguments, **settings)
         seed, options = settings.pop("random_state"), settings.pop("sampler_options") or {}
         return fit(X, y, seed=seed, **arguments, **settings, **options)

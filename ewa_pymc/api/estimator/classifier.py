@@ -11,6 +11,7 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from ewa_pymc.api.averaging.result import Average
 from ewa_pymc.api.estimator.base import EWAEstimator
 from ewa_pymc.api.fitting.result import Fit
 from ewa_pymc.runtime.types import Array
@@ -32,14 +33,14 @@ class EWAClassifier(ClassifierMixin, EWAEstimator):
     ----------
     lam, temperature, method, standardize, fit_intercept, penalty_factor, draws, tune, chains
         As in `ewa_pymc.fit`, with the same defaults. ``method="ep"`` suits searches.
-    impute, sampler_options, random_state, progressbar
+    average, impute, sampler_options, random_state, progressbar
         As in `EWARegressor`.
 
     Attributes
     ----------
     classes_ : ndarray
         The labels, sorted.
-    fits_ : list of Fit
+    fits_ : list of Fit or of Average
         The whole results: one for the second of two classes, or else one for each class.
     coef_ : ndarray of shape (fits, features)
     intercept_, lam_, temperature_ : ndarray of shape (fits,)
@@ -100,7 +101,9 @@ class EWAClassifier(ClassifierMixin, EWAEstimator):
         )
         return self
 
-    def _against_rest(self, X: Any, y: Any, members: Array, name: Any, rows: dict[str, Any]) -> Fit:
+    def _against_rest(
+        self, X: Any, y: Any, members: Array, name: Any, rows: dict[str, Any]
+    ) -> Fit | Average:
         try:
             fit = self._fitted(X, _two_labels(y, members, [f"not {name}", str(name)]), **rows)
         except ValueError as error:

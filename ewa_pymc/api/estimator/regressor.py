@@ -20,6 +20,9 @@ class EWARegressor(RegressorMixin, EWAEstimator):
     ----------
     lam, temperature, sigma, method, standardize, fit_intercept, penalty_factor, draws, tune, chains
         As in `ewa_pymc.fit`, with the same defaults. ``method="ep"`` suits searches.
+    average : bool
+        Whether to fit `ewa_pymc.average`. Setting λ, T or how to sample is then an error. The
+        result is the same for any `random_state`.
     family : {"gaussian", "poisson", "huber"}
         It is never guessed, so a y of 0 and 1 is regressed as a number. See `EWAClassifier`.
     impute : bool
@@ -32,7 +35,7 @@ class EWARegressor(RegressorMixin, EWAEstimator):
 
     Attributes
     ----------
-    fit_ : Fit
+    fit_ : Fit or Average
         The whole result, with its verdict, intervals and report.
     coef_ : ndarray
         One for each of ``fit_.features``: X's columns, unless some were encoded or left out.
@@ -60,6 +63,7 @@ class EWARegressor(RegressorMixin, EWAEstimator):
         sigma: float | None = None,
         method: str = "nuts",
         *,
+        average: bool = False,
         family: str = "gaussian",
         standardize: bool = True,
         fit_intercept: bool = True,
@@ -76,6 +80,7 @@ class EWARegressor(RegressorMixin, EWAEstimator):
             lam,
             temperature,
             method,
+            average=average,
             standardize=standardize,
             fit_intercept=fit_intercept,
             penalty_factor=penalty_factor,

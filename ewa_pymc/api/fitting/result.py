@@ -74,16 +74,19 @@ class Fit(FitResult):
 
         save_record(self, path, "fit", include_data=include_data)
 
-    def report(self, path: str | PathLike[str]) -> None:
+    def report(self, path: str | PathLike[str], *, include_data: bool = False) -> None:
         """Write a self-contained HTML page on the fit.
 
         Parameters
         ----------
         path : str or path-like
+        include_data : bool
+            Whether to name the unusual rows and list their values. Otherwise rows appear only as
+            unlabelled points.
         """
         from ewa_pymc.report.page import write_report
 
-        write_report(self, path)
+        write_report(self, path, include_data)
 
     def _repr_html_(self) -> str:
         from ewa_pymc.report.page import fit_html

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from ewa_pymc.cli.tables.sample_names import sample_names
 from ewa_pymc.cli.tables.table import Reading, Table, read_table
 from ewa_pymc.data import checks, frames
 from ewa_pymc.data.columns import Column
@@ -181,7 +182,8 @@ def _training(table: Table, roles: Roles, drop_missing: bool, impute: bool) -> T
         table, parts, drop_missing, "Only predictors are imputed." if impute else advice
     )
 
-    arguments = {role: values[keep] for role, values in (arguments | {"X": X}).items()}
+    rows = sample_names(table, {*schema.columns, *(table.names[j] for j in single.values())})
+    arguments = {role: each.set_axis(rows)[keep] for role, each in (arguments | {"X": X}).items()}
     if roles.event is not None:
         arguments["y"] = pd.DataFrame({"time": arguments["y"], "event": arguments.pop("event")})
     if roles.unpenalized:

@@ -2,7 +2,9 @@
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.text import Annotation
 
 from ewa_pymc.intervals.rows import OUTLYING, leverage_limit
 from ewa_pymc.losses.families import FamilyError
@@ -13,8 +15,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _MOST_NAMED = 8
+_LABEL = np.array([0.08, 0.05])  # the shares of the width and the height that a name takes
 _GUIDE: dict[str, Any] = {"color": "0.5", "linewidth": 0.8, "zorder": 0}
-_PREDICTED = {"binomial": "probability", "poisson": "count", "cox": "relative risk"}
+_PREDICTED = {"binomial": "probability", "poisson": "count", "cox": "log relative risk"}
 
 
 def _scatter(ax: Axes, table: "pd.DataFrame", x: str, y: str, names: bool) -> None:
@@ -30,11 +33,15 @@ def _scatter(ax: Axes, table: "pd.DataFrame", x: str, y: str, names: bool) -> No
             markeredgewidth=0,
         )
     unusual = table.query("outlier or high_leverage")
-    shown = unusual.sort_values("residual", key=abs).tail(_MOST_NAMED * names)
-    middle = (table[x].min() + table[x].max()) / 2
+    shown = unusual.sort_values("residual", key=abs, ascending=False)[: _MOST_NAMED * names]
+    middle, room = (table[x].min() + table[x].max()) / 2, np.ptp(table[[x, y]].to_numpy(), axis=0)
+    labels: list[Annotation] = []
     for name, across, up in zip(shown.index, shown[x], shown[y], strict=True):
+        taken = (abs(np.subtract(text.xy, (across, up))) < _LABEL * room for text in labels)
+        if any(map(np.all, taken)):
+            continue
         side = -1 if across > middle else 1
-        ax.annotate(
+        label = ax.annotate(
             short_name(name),
             (across, up),
             (4 * side, 2),
@@ -43,6 +50,7 @@ def _scatter(ax: Axes, table: "pd.DataFrame", x: str, y: str, names: bool) -> No
             fontsize="x-small",
             parse_math=False,
         )
+        labels.append(label)
 
 
 def _residual_axis(fit: Predictor, ax: Axes) -> None:
@@ -103,9 +111,11 @@ def plot_residuals(fit: Predictor, names: bool = False, ax: Axes | None = None) 
     matplotlib.axes.Axes
     """
     table, ax = fit.held_out(), axes_or_new(ax)
+    if fit.baseline is not None:
+        table["predicted"] = np.log(table["predicted"])
     _scatter(ax, table, "predicted", "residual", names)
     _residual_axis(fit, ax)
-    ax.set(xlabel=_prediction_label(fit), xscale="linear" if fit.baseline is None else "log")
+    ax.set_xlabel(_prediction_label(fit))
     return ax
 
 
