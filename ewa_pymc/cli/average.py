@@ -1,4 +1,4 @@
-"""Carry out `ewa-pymc fit --average`. Imports wait until needed, so that a refusal comes at once."""
+"""Carry out `ewa-pymc fit --average`. Imports wait until needed, so a refusal comes at once."""
 
 from argparse import Namespace
 from typing import Any

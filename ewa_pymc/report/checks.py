@@ -1,4 +1,4 @@
-"""The report's checks of a calibration. Rows are named, and their values listed, only on request."""
+"""The report's checks of a calibration. Rows are named and listed only on request."""
 
 from typing import Any
 
