@@ -73,8 +73,8 @@ def assert_same(found, expected):
 @pytest.mark.parametrize("kind", FITS)
 def test_loading_restores_everything(kind, path):
     fit = FITS[kind]()
-    fit.save(path)
-    ewa.load(path).save(path)  # the file was closed, and a loaded fit saves again
+    fit.save(path, include_data=True)
+    ewa.load(path).save(path, include_data=True)  # the file was closed, and a loaded fit saves
     loaded = ewa.load(str(path))
     assert_same(loaded, fit)
     new = X if fit.schema.columns else X[["β"]]
@@ -177,7 +177,7 @@ def test_ctrl_c_during_a_save_leaves_the_folder_as_it_was(fit, path, earlier, mo
         fit.save(path)
     assert [file.read_bytes() for file in path.parent.iterdir()] == ([earlier] if earlier else [])
     monkeypatch.undo()
-    fit.save(path)
+    fit.save(path, include_data=True)
     assert_same(ewa.load(path), fit)
 
 

@@ -6,6 +6,7 @@ far from the middle of the ranges as any training row was.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -46,7 +47,7 @@ def _survey(columns: Array) -> tuple[Array, Array, Array]:
     return ends, beyond, squares
 
 
-def _dense_chunks(matrix: Array) -> Iterator[Array]:
+def _dense_chunks(matrix: Any) -> Iterator[Array]:
     size = 1 + _CHUNK // matrix.shape[1]
     for first in range(0, matrix.shape[0], size):
         rows = matrix[first : first + size]

@@ -161,7 +161,7 @@ class Predictor:
         if (far := np.flatnonzero(self._flagged(matrix, distances))).size:
             warn(
                 f"{far.size} of {len(eta)} rows lie far outside the training data, so their "
-                f"predictions are extrapolations: positions {checks.listed(far.tolist())}. "
+                f"predictions are extrapolations: positions {checks.listed([*map(str, far)], str)}. "
                 "extrapolates(X) marks them.",
                 ExtrapolationWarning,
             )
