@@ -61,7 +61,6 @@ def _classifiers() -> dict:
             solver="saga" if ratio else "lbfgs",
             scoring="neg_log_loss",
             random_state=0,
-            use_legacy_attributes=False,
         )
         for name, ratio in _L1_RATIOS.items()
     }

@@ -31,10 +31,12 @@ def least_squares():
 
 
 @pytest.mark.parametrize(("prob", "rank"), [(0.5, 20), (0.9, 36), (0.91, 37), (0.975, 39)])
-def test_a_prediction_interval_is_a_ranked_leave_one_out_residual(least_squares, prob, rank):
-    X, _, result, residuals = least_squares
-    reach = np.sort(abs(residuals))[rank - 1]
-    expected = result.predict(X[:3])[:, None] + [-reach, reach]
+def test_a_prediction_interval_is_a_ranked_held_out_residual(least_squares, prob, rank):
+    X, y, result, _ = least_squares
+    held_out, predicted = result.held_out()["predicted"], result.predict(X[:3])
+    sizes, new = (np.interp(at, *result.validation.value.spread) for at in (held_out, predicted))
+    reach = np.sort(abs(y - held_out) / sizes)[rank - 1]
+    expected = predicted[:, None] + np.outer(new, [-reach, reach])
     assert result.predict_interval(X[:3], prob) == pytest.approx(expected)
 
 

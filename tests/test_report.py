@@ -15,8 +15,8 @@ from ewa_pymc.cli.tables.writing import as_csv
 
 NAMES = ["<script>document.title='x'</script>", r"$\nope$", "<img src=x>", "β & a/b", "=1+1"]
 NAMES += ["{{ 7 * 7 }}", "1650.5", "long" * 40]
-SECTIONS = ["verdict", "settings", "performance", "coefficients", "intervals", "robustness"]
-SECTIONS += ["diagnostics"]
+SECTIONS = ["verdict", "settings", "performance", "checks", "coefficients", "intervals"]
+SECTIONS += ["robustness", "diagnostics"]
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 
 
@@ -78,10 +78,10 @@ def numbers(text):
 @pytest.mark.parametrize(
     ("settings", "verdict", "pictures"),
     [
-        ({"method": "nuts"}, "chains agree", 3),
-        ({"method": "importance", "lam": 0.1}, "independent draws", 2),
-        ({"method": "ep"}, "approximation", 2),
-        ({"temperature": 0}, "exact", 2),
+        ({"method": "nuts"}, "chains agree", 5),
+        ({"method": "importance", "lam": 0.1}, "independent draws", 4),
+        ({"method": "ep"}, "approximation", 4),
+        ({"temperature": 0}, "exact", 4),
     ],
 )
 def test_each_method_shows_its_verdict_settings_and_numbers(
@@ -99,10 +99,11 @@ def test_each_method_shows_its_verdict_settings_and_numbers(
         expected = [fit.coef[j], fit.lasso[j], *fit.conf_int(0.95)[j]]
         found = numbers(coef) + numbers(lasso) + numbers(confidence)
         assert found == pytest.approx(expected, rel=5e-3)
-    margin = np.ptp(fit.predict_interval(np.zeros((1, 8)), 0.9)) / 2
-    assert f"±{margin:.3g} " in page.inner_text("#intervals")
+    widths = np.ptp(fit.predict_interval(np.outer([-0.5, 0.5], np.eye(8)[0]), 0.9), axis=1)
+    margin = page.inner_text("#intervals").split("±")[1].split()[0]
+    assert float(margin) == pytest.approx(widths.mean() / 2, rel=0.02)
     if fit.idata is not None:  # the loaded draws give the same page
-        fit.save(tmp_path / "fit.nc")
+        fit.save(tmp_path / "fit.nc", include_data=True)
         ewa.load(tmp_path / "fit.nc").report(tmp_path / "again.html")
         assert (tmp_path / "again.html").read_bytes() == (tmp_path / "report.html").read_bytes()
 
@@ -110,10 +111,10 @@ def test_each_method_shows_its_verdict_settings_and_numbers(
 @pytest.mark.parametrize(
     ("family", "said", "unsaid", "pictures"),
     [
-        ("binomial", ["AUC", "Calibration", "Odds ratio"], ["σ", "Prediction interval"], 2),
-        ("poisson", ["Dispersion", "Rate ratio", "new counts"], ["Noise"], 1),
-        ("cox", ["Concordance", "Survival", "Hazard ratio"], ["σ", "intercept", "Prediction i"], 2),
-        ("huber", ["Median absolute error", "Robust noise"], [" ratio", "squared"], 1),
+        ("binomial", ["AUC", "Calibration", "Odds ratio"], ["σ", "Prediction interval"], 3),
+        ("poisson", ["Dispersion", "Rate ratio", "new counts"], ["Noise"], 3),
+        ("cox", ["Concordance", "Survival", "Hazard ratio"], ["σ", "intercept", "Prediction i"], 3),
+        ("huber", ["Median absolute error", "Robust noise"], [" ratio", "squared"], 3),
     ],
 )
 def test_each_family_is_shown_in_its_own_terms(show, family, said, unsaid, pictures):
