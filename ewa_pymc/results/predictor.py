@@ -159,9 +159,10 @@ class Predictor:
         eta = self._eta(matrix, offset)
         distances = np.zeros(len(eta)) if self.extent is None else self.extent.distances(matrix)
         if (far := np.flatnonzero(self._flagged(matrix, distances))).size:
+            positions = checks.listed([*map(str, far)], str)
             warn(
                 f"{far.size} of {len(eta)} rows lie far outside the training data, so their "
-                f"predictions are extrapolations: positions {checks.listed([*map(str, far)], str)}. "
+                f"predictions are extrapolations: positions {positions}. "
                 "extrapolates(X) marks them.",
                 ExtrapolationWarning,
             )
