@@ -44,7 +44,7 @@ def test_it_is_the_mean_of_its_halves_of_which_one_is_the_fit_at_temperature_one
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_with_many_rows_each_half_nears_the_unpenalised_fit(family):
+def test_with_many_rows_it_nears_the_unpenalised_fit(family):
     X, y, offset = draw(family, 600, 6)
     result, design = ewa.average(X, y, family=family, offset=offset), sm.add_constant(X[:, :2])
     if family == "cox":
@@ -54,8 +54,8 @@ def test_with_many_rows_each_half_nears_the_unpenalised_fit(family):
     else:
         kind = getattr(sm.families, family.capitalize())()
         reference = sm.GLM(1.0 * y, design, kind, offset=offset).fit()
-    for half in (result.supports_coef, result.warm_coef):
-        assert (abs(half[:2] - reference.params[-2:]) < reference.bse[-2:]).all()
+    for coef in (result.supports_coef, result.coef):
+        assert (abs(coef[:2] - reference.params[-2:]) < reference.bse[-2:]).all()
     assert result.diagnostics.ok
 
 
