@@ -54,6 +54,7 @@ def test_they_take_every_setting_of_fit_with_the_same_default():
     for name in ("X", "y", "sample_weight", "groups", "offset", "seed", "family"):
         del settings[name]
     settings |= {"random_state": None, "progressbar": False, "sampler_options": None}
+    settings |= {"average": False}
     assert ewa.EWARegressor().get_params() == settings | {"family": "gaussian"}
     del settings["sigma"]
     assert ewa.EWAClassifier().get_params() == settings
