@@ -18,8 +18,8 @@ def data() -> tuple[NDArray, NDArray, NDArray, NDArray]:
     return X, y + np.array([*EFFECTS.values(), 0])[site], beta, site
 
 
-def build(temperature: float = 1 / P) -> pm.Model:
-    """π_T for y less the site effects, which are sampled with β. Their prior is not tempered."""
+def build(temperature: float | None = None) -> pm.Model:
+    """π_T with the site effects as its offset. They are sampled with β, so T is 1 by default."""
     X, y, _, site = data()
     with pm.Model(coords={"site": list(EFFECTS)}) as model:
         effect = pm.Normal("effect", 0, 10, dims="site")

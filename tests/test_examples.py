@@ -112,3 +112,9 @@ def test_site_effects_match_unpenalised_indicator_columns():
     error = az.mcse(fit.idata, var_names="effect")["effect"]
     effects = fit.idata["posterior"]["effect"].mean(("chain", "draw"))
     assert (abs(effects - flat.coef[p:]) < 4.5 * error).all()
+
+
+def test_a_likelihood_of_ones_own_withstands_outliers():
+    found = runpy.run_path(str(ROOT / "models" / "robust.py"), run_name="__main__")
+    assert found["verdict"].ok
+    assert found["errors"]["Student's t"] < found["errors"]["Gaussian"] / 2

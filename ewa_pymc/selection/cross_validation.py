@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ewa_pymc.data.design import Coefficients
-from ewa_pymc.inference.lasso.newton import Fits, LassoSolver
+from ewa_pymc.inference.lasso.newton import Fits, LassoSolver, lasso
 from ewa_pymc.inference.posterior import Posterior
 from ewa_pymc.inference.solution import Solution, Start, solve
 from ewa_pymc.losses.least_squares import RowSites
@@ -61,7 +61,7 @@ def _refit(solution: Solution, fold: Array, mode: Coefficients) -> Coefficients:
     posterior, part = solution.posterior, solution.posterior.regression.on(~fold)
     if not part.p:
         return mode
-    start = None
+    mode, start = part.design.from_original(mode), None
     if posterior.temperature > _WARM:
         assert solution.ep is not None
         assert solution.working is not None
@@ -70,7 +70,8 @@ def _refit(solution: Solution, fold: Array, mode: Coefficients) -> Coefficients:
         working = part.exact_working if part.loss.is_quadratic else part.working(sites)
         share = part.n / len(fold)  # of the data, and so of each cavity and each penalty
         start = Start(working, (solution.ep.a[kept] * share, solution.ep.m[kept] * share))
-    mode = part.design.from_original(mode)
+    else:  # EP is slow from a mode that gives one of several copies everything
+        mode = lasso(part, posterior.lam, mode)
     refit = solve(replace(posterior, regression=part), mode, _EP_TOLERANCE, start)
     return part.design.to_original(refit.mean)
 
@@ -141,4 +142,5 @@ class CrossValidation:
     def aggregate(self, posterior: Posterior) -> HeldOut:
         """The aggregate's held-out predictions."""
         modes = self.modes(posterior.lam)
-        return held_out(solve(posterior, modes.rule(-1), _EP_TOLERANCE), self.folds, modes)
+        mode = lasso(self.regression, posterior.lam, modes.rule(-1))
+        return held_out(solve(posterior, mode, _EP_TOLERANCE), self.folds, modes)
