@@ -2,6 +2,8 @@ from . import plots as plots
 from .api.average import Average as Average
 from .api.average import average as average
 from .api.compare.compare import compare as compare
+from .api.discover import Discoveries as Discoveries
+from .api.discover import discover as discover
 from .api.estimator.classifier import EWAClassifier as EWAClassifier
 from .api.estimator.regressor import EWARegressor as EWARegressor
 from .api.fitting.fit import fit as fit

@@ -3,6 +3,7 @@
 from os import PathLike
 from typing import TYPE_CHECKING
 
+from ewa_pymc.api.discover import Discoveries
 from ewa_pymc.api.fitting.result import Fit
 from ewa_pymc.results.migration import fit_from_version_1, study_from_version_1
 from ewa_pymc.results.records import rebuild
@@ -12,8 +13,8 @@ if TYPE_CHECKING:
     from ewa_pymc.results.study import Study
 
 
-def load(path: str | PathLike[str]) -> "Fit | Study":
-    """Read a file that ``Fit.save`` or ``Study.save`` wrote.
+def load(path: str | PathLike[str]) -> "Fit | Study | Discoveries":
+    """Read a file that a result's ``save`` wrote.
 
     The file holds only numbers and text, so loading it runs no code. It is read whole and closed.
 
@@ -23,7 +24,7 @@ def load(path: str | PathLike[str]) -> "Fit | Study":
 
     Returns
     -------
-    Fit or Study
+    Fit, Study or Discoveries
 
     Raises
     ------
@@ -41,4 +42,6 @@ def load(path: str | PathLike[str]) -> "Fit | Study":
             study = study_from_version_1(study) if version == 1 else study
             return Study(study.data_vars, study.coords, tree.attrs)
         values = saved_values(tree, kind)
+        if kind == "discoveries":
+            return rebuild(Discoveries, values)
         return rebuild(Fit, fit_from_version_1(values) if version == 1 else values)

@@ -1,16 +1,23 @@
 """Confidence intervals for the true coefficients. They owe nothing to a fit's λ or T."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import stdtrit
 
 from ewa_pymc.data.replicates import distinct_rows
+from ewa_pymc.inference.supports.columns import NothingToExplain
+from ewa_pymc.inference.supports.evidence import Evidence, weigh_evidence
+from ewa_pymc.inference.supports.sets import DiscoveredSet
 from ewa_pymc.intervals.debiased import debiased
 from ewa_pymc.intervals.unpenalised import unpenalised
 from ewa_pymc.runtime.threads import serial_blas
 from ewa_pymc.runtime.types import Array
 from ewa_pymc.selection.noise import Pilot
+
+_SWEEPS = 60  # of each chain. The pilot only shapes the contrasts, so it need not have converged
+_EVENTS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,17 +33,48 @@ class Confidence:
         return np.column_stack([self.centre - reach, self.centre + reach])
 
 
+def _is_tall(pilot: Pilot) -> bool:
+    """Whether a fit without a penalty, which needs no sparsity, is good enough.
+
+    With two distinct rows a column it costs at most a factor 2 in variance. Log odds and log
+    hazards are biased unless there are about ten events a column (Peduzzi et al. 1996).
+    """
+    regression, loss = pilot.regression, pilot.regression.loss
+    if distinct_rows(regression.design.columns).max() + 1 < 2 * regression.p:
+        return False
+    return loss.has_sigma or bool(
+        loss.information(pilot.cv.null_eta, regression.weights).sum() >= _EVENTS * regression.p
+    )
+
+
+def _estimates(pilot: Pilot) -> tuple[Array, Array, Array]:
+    regression = pilot.regression
+    if not regression.design.factors.any() or _is_tall(pilot):
+        return unpenalised(pilot)
+    try:
+        rng = np.random.default_rng(0)
+        evidence = weigh_evidence(regression, rng, sweeps=_SWEEPS, most_sweeps=_SWEEPS)
+    except NothingToExplain:
+        return unpenalised(pilot)
+    return debiased(evidence, np.arange(regression.p))
+
+
 @serial_blas()
 def confidence(pilot: Pilot) -> Confidence:
-    """In the user's units.
-
-    With two distinct rows a column, the unpenalised fit costs at most a factor 2 in variance, and
-    needs no sparsity.
-    """
-    regression, design = pilot.regression, pilot.regression.design
-    is_tall = distinct_rows(design.columns).max() + 1 >= 2 * regression.p
-    is_free = not design.factors.any()
-    centre, error, dof = unpenalised(pilot) if is_tall or is_free else debiased(pilot)
+    """For every column, in the user's units."""
+    design, (centre, error, dof) = pilot.regression.design, _estimates(pilot)
     return Confidence(
         design.unscaled(centre), design.unscaled(error, np.inf), design.expand(dof, 1)
     )
+
+
+def set_effects(evidence: Evidence, sets: Sequence[DiscoveredSet]) -> Confidence:
+    """For each set's lead, in the user's units and in a model without the sets' other members."""
+    if not sets:
+        return Confidence(*np.empty((3, 0)))
+    design = evidence.regression.design
+    penalised = np.flatnonzero(design.factors)
+    leads = penalised[[each.lead for each in sets]]
+    others = np.setdiff1d(penalised[np.concatenate([each.columns for each in sets])], leads)
+    centre, error, dof = debiased(evidence, leads, others.tolist())
+    return Confidence(centre / design.scales[leads], error / design.scales[leads], dof)

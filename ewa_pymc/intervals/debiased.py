@@ -1,76 +1,143 @@
-"""Debiased estimates and their errors, for fewer than two rows a column.
+"""Debiased estimates and their errors, with the aggregate over supports as the pilot.
 
-As in the debiased Lasso (Zhang and Zhang 2014), coefficient j is estimated by regressing y on x_j
-with no penalty on β_j, while the others are held by a prior. Here that is EP's cavity mean m_j/a_j
-under a light Laplace prior at T = 1, whose own left-out residuals measure both the noise and what
-shrinkage leaves of the others. Beside a strong signal that it nearly copies, a column errs by far
-more than that. So each one's bias is estimated too, as if the cross-validated Lasso were the truth,
-and the prior is lightened until the biases are on average no larger than the noise.
+As in the debiased Lasso (Zhang and Zhang 2014), coefficient j is estimated with no penalty on β_j,
+while the others are held by a prior. Here that prior is Gaussian, and each column's variance comes
+from its mean square under the aggregate: likely signals are all but free, and the rest all but
+absent. With H the loss's Hessian in η at that ridge fit, g its slope, and x̃_j what the ridge
+leaves of column j,
 
-A loss that is not quadratic is expanded at the held-out predictions, since at its own fit a
-classifier's residuals have all but vanished.
+    estimate_j = x̃_jᵀ(Hη − g)/x̃_jᵀHx_j
+
+The squared error is a sandwich variance, plus the mean square of the bias that the other columns
+would leave if the aggregate's draws were the truth.
+
+Log odds and log hazards shrink towards zero when a signal is missed (Gail, Wieand and Piantadosi
+1984), and wide data cannot rule that out. So for those losses the estimate is made with a large
+background, and its distance from the one made without counts as error.
 """
 
-import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
+import scipy.linalg
 
-from ewa_pymc.inference.ep.propagation import cavities_at, expectation_propagation
+from ewa_pymc.inference.ridge import ridge_eta
+from ewa_pymc.inference.supports.evidence import Evidence
 from ewa_pymc.intervals.sandwich import left_out_residuals, sandwich
-from ewa_pymc.intervals.unpenalised import scoring_problem, with_intercept, working_residuals
-from ewa_pymc.losses.least_squares import LeastSquares, WorkingProblem
+from ewa_pymc.losses.loss import RowLoss
 from ewa_pymc.losses.regression import Regression
 from ewa_pymc.runtime.types import Array
-from ewa_pymc.selection.noise import Pilot
 
-# In standard errors σ/√n. At 2, strongly correlated designs undercover.
-_PRIOR_SCALES = (4, 8, 16, 32, 64)
-_TOLERANCE = 1e-2  # posterior sds
-_LEAST_NOISE = 1e-6  # of the working response
+# The prior is lighter than the aggregate in two ways. With less of either, a signal that the
+# aggregate misplaces among near copies is covered too seldom.
+_LIGHTER = 16  # times a column's mean square
+_SHARED = 1.5  # times the sum of the mean squares, shared among all the columns
+_LEAN, _HIDDEN = 0.1, 16  # the background added: in units of the noise, and as a variance of η
+_FREE = 1e7  # a prior variance, in squared standard errors, beyond which rounding would show
+_BIAS_DRAWS = 50
+_UNDETERMINED = 1e-13  # of a column's information, left to it by the others
 
 
-def _under_prior(
-    regression: Regression, working: WorkingProblem, truth: Array, noise: float, scale: float
-) -> tuple[Array, Array, Array, Array]:
-    """The estimates, their variances, their biases if `truth` held, and the degrees of freedom."""
-    columns, norms = working.columns, working.norms
-    b = (regression.design.factors > 0) * np.sqrt(norms) / scale
-    problem = LeastSquares(columns, working.response / noise, b, norms)
-    ep = expectation_propagation(problem, cavities_at(problem, truth / noise), _TOLERANCE)
-    maker = ep.gaussian.residual_maker()
-    estimate = ep.m / ep.a * noise
-    contrasts = columns @ maker * (1 / ep.a + 1 / ep.site_precision)[:, None]  # so that c_jᵀx_j = 1
-    # Without a prior of its own, a column's contrast is lost to rounding. Its row of the inverse
-    # is proportional to it.
-    if (free := b == 0).any():
-        whole = np.linalg.inv(
-            np.eye(len(maker)) + (columns[~free].T / ep.site_precision[~free]) @ columns[~free]
+class Estimates(NamedTuple):
+    """(centre − truth)/error is about Student's t with `dof` degrees of freedom."""
+
+    centre: Array
+    error: Array
+    dof: Array
+
+
+def _root(columns: Array) -> Array:
+    """At most n rows with the same columnsᵀ·columns."""
+    if len(columns) <= columns.shape[1]:
+        return columns
+    values, vectors = np.linalg.eigh(columns.T @ columns)
+    return (vectors * np.sqrt(values.clip(0))).T
+
+
+class _Ridge:
+    """The fit under prior variances, which are in units of σ². Unpenalised columns have none."""
+
+    def __init__(self, regression: Regression, variances: Array) -> None:
+        design, loss, weights = regression.design, regression.loss, regression.weights
+        free = design.factors == 0
+        fixed = np.vstack(
+            [design.columns[free], np.ones((regression.has_intercept * 1, regression.n))]
         )
-        contrasts[free] = np.linalg.solve(
-            columns[free] @ whole @ columns[free].T, columns[free] @ whole
+        basis, self._triangle = np.linalg.qr(fixed.T)
+        held = variances > 0
+        self._columns = np.vstack(
+            [basis.T, _root(design.columns[held] * np.sqrt(variances[held, None]))]
         )
-    bias = estimate - truth - contrasts @ (working.response - truth @ columns)
+        penalties = 1.0 * (np.arange(len(self._columns)) >= len(fixed))
+        self.regression, self.eta = regression, ridge_eta(regression, self._columns, penalties)
+        self.slope = loss.expansion(self.eta, weights).slope
+        self.information = np.maximum(loss.information(self.eta, weights), 1e-100)
+        self._curved = self.times_hessian(self._columns)
+        lower = np.linalg.cholesky(self._curved @ self._columns.T + np.diag(penalties))
+        half = scipy.linalg.solve_triangular(lower, self._columns, lower=True)
+        self._inverse = scipy.linalg.solve_triangular(lower.T, half)
+        self.hat_basis = half * np.sqrt(self.information)
 
-    shares, directions = np.linalg.eigh(np.eye(len(maker)) - maker)
-    basis = working.on_rows((directions * np.sqrt(shares.clip(0, 1))).T)
-    residuals = working_residuals(regression, working, ep.gaussian.mean * noise)
-    left_out = left_out_residuals(
-        residuals, with_intercept(regression, working, basis), regression.units
-    )
-    variance, dof = sandwich(working.on_rows(contrasts), left_out, regression.units)
-    return estimate, variance, bias, dof
+    def times_hessian(self, columns: Array) -> Array:
+        loss, weights = self.regression.loss, self.regression.weights
+        if isinstance(loss, RowLoss):
+            return columns * self.information
+        return loss.times_hessian(columns, self.eta, weights)
+
+    def contrasts(self, chosen: Array) -> tuple[Array, Array]:
+        """Each x̃_j/x̃_jᵀHx_j, and whether the unpenalised columns leave nothing of x_j."""
+        design = self.regression.design
+        columns, free = design.columns[chosen], design.factors == 0
+        left = columns - (columns @ self._curved.T) @ self._inverse
+        own = np.linalg.solve(self._triangle, self._inverse[: len(self._triangle)])
+        left[free[chosen]] = own[(np.cumsum(free) - 1)[chosen[free[chosen]]]]
+        curved = self.times_hessian(columns)
+        kept = np.vecdot(left, curved)
+        lost = ~free[chosen] & (kept <= _UNDETERMINED * np.vecdot(columns, curved))
+        return left / np.where(lost, 1, kept)[:, None], lost
+
+    def estimates(self, contrasts: Array) -> Array:
+        fitted = self.eta - self.regression.offset
+        return contrasts @ (self.times_hessian(fitted) - self.slope)
 
 
-def debiased(pilot: Pilot) -> tuple[Array, Array, Array]:
-    """The standardised estimates, their root mean square errors, and the degrees of freedom."""
-    regression, eta = pilot.regression, pilot.curve.best.eta
-    truth = pilot.cv.modes(pilot.curve.best_lam).coefs[-1]
-    working = scoring_problem(regression, eta)
-    precision, centre = working.sites
-    noise = math.sqrt(np.mean(precision * (centre + regression.offset - eta) ** 2))
-    noise = max(noise, _LEAST_NOISE * math.sqrt(np.mean(working.response**2))) or 1.0
-    for scale in _PRIOR_SCALES:
-        estimate, variance, bias, dof = _under_prior(regression, working, truth, noise, scale)
-        if not variance.all() or np.mean(bias**2 / variance) < 1:
-            break
-    return estimate, np.sqrt(variance + bias**2), dof
+def _sandwich(ridge: _Ridge, contrasts: Array, curved: Array) -> tuple[Array, Array]:
+    """The variance, which for a loss without σ is at least the model's own."""
+    regression, roots = ridge.regression, np.sqrt(ridge.information)
+    left_out = left_out_residuals(-ridge.slope / roots, ridge.hat_basis, regression.units)
+    variance, dof = sandwich(contrasts * roots, left_out, regression.units)
+    if not regression.loss.has_sigma:
+        variance = np.maximum(variance, (contrasts * curved) @ regression.weights)
+    return variance, dof
+
+
+def debiased(evidence: Evidence, chosen: Array, absent: Sequence[int] = ()) -> Estimates:
+    """For the `chosen` columns of the design, in a model without the `absent` ones."""
+    found, regression, sites = evidence
+    design, has_sigma = regression.design, regression.loss.has_sigma
+    penalised, precision = np.flatnonzero(design.factors), np.mean(sites.precision)
+    noise = found.sigma**2 * (1 + np.nan_to_num(found.group_ratio, posinf=0))
+    squares, shares = np.zeros((2, regression.p))
+    squares[penalised], shares[penalised] = found.draws.power(2).mean(0), 1 / len(penalised)
+    truths = np.zeros((_BIAS_DRAWS, regression.p))
+    thinned = np.linspace(0, found.draws.shape[0] - 1, _BIAS_DRAWS).astype(int)
+    truths[:, penalised] = found.draws[thinned].toarray()
+    if len(absent):  # the chosen columns stand in for them
+        squares[chosen] += squares[list(absent)].sum()
+    truths[:, absent] = squares[list(absent)] = shares[list(absent)] = 0
+
+    background = np.median(found.backgrounds) * found.sigma**2 / precision
+    background += (noise / precision + _SHARED * squares.sum()) if has_sigma else _LEAN / precision
+    variances = (_LIGHTER * squares + background * shares) / (noise if has_sigma else 1)
+    variances = np.minimum(variances, _FREE / sites.precision.sum())
+    ridge = _Ridge(regression, variances)
+    contrasts, lost = ridge.contrasts(chosen)
+    centre, curved = ridge.estimates(contrasts), ridge.times_hessian(contrasts)
+    variance, dof = _sandwich(ridge, contrasts, curved)
+    variance += np.mean((truths @ design.columns @ curved.T - truths[:, chosen]) ** 2, axis=0)
+    if not has_sigma:
+        ridge, lean = _Ridge(regression, variances + _HIDDEN * shares), centre
+        centre = ridge.estimates(ridge.contrasts(chosen)[0])
+        variance += (centre - lean) ** 2
+    return Estimates(centre, np.where(lost, np.inf, np.sqrt(variance)), dof)

@@ -10,8 +10,14 @@ from scipy import sparse
 
 from ewa_pymc.inference.diagnostics.verdict import Diagnostics
 from ewa_pymc.inference.supports.chain import State
-from ewa_pymc.inference.supports.columns import Distinct, distinct_columns
-from ewa_pymc.inference.supports.model import Model, build_model, orthonormal, project_out
+from ewa_pymc.inference.supports.columns import Distinct, NothingToExplain, distinct_columns
+from ewa_pymc.inference.supports.model import (
+    BACKGROUNDS,
+    Model,
+    build_model,
+    orthonormal,
+    project_out,
+)
 from ewa_pymc.inference.supports.replicates import Groups, likeliest_ratio
 from ewa_pymc.inference.supports.sampling import (
     Sample,
@@ -33,7 +39,6 @@ class Standardized(NamedTuple):
     distinct: Distinct
     unit: float  # of y
     sample: Sample
-    normals: Array  # one a draw, for the background's part of an effect
 
 
 class Aggregate(NamedTuple):
@@ -50,6 +55,11 @@ class Aggregate(NamedTuple):
     diagnostics: Diagnostics
     states: tuple[State, ...]  # where each chain ended, in the positions of the given columns
     standardized: Standardized
+
+    @property
+    def backgrounds(self) -> Array:
+        """The draws of γ."""
+        return BACKGROUNDS[self.standardized.sample.whole.level]
 
 
 def _starts(distinct: Distinct, earlier: Aggregate) -> list[State]:
@@ -71,6 +81,7 @@ def aggregate_supports(
     scales: Array | None = None,
     groups: Array | None = None,
     root_weights: Array | None = None,
+    background: bool = True,
     seed: int | np.random.Generator | None = None,
     sweeps: int = 200,
     most_sweeps: int = 12_800,
@@ -98,6 +109,8 @@ def aggregate_supports(
         Labels of the rows that share noise.
     root_weights : (n,) array, optional
         The positive numbers that the rows were multiplied by, which a group's noise is too.
+    background : bool
+        Whether the columns outside the support may have small effects.
     seed : int or Generator, optional
     sweeps, most_sweeps : int
         Each chain's draws, after a quarter as many of warm-up. They double until the verdict is
@@ -122,9 +135,11 @@ def aggregate_supports(
             basis, ratio, shared, n = orthonormal(fixed), np.inf, None, len(response)
     dof, y = n - len(basis), project_out(basis, response)
     if dof < 2:
-        raise ValueError(f"{n} observations are too few for {len(basis)} unpenalised columns.")
+        raise NothingToExplain(
+            f"{n} observations are too few for {len(basis)} unpenalised columns."
+        )
     if sigma is None and np.linalg.norm(y) <= 1e-13 * np.linalg.norm(response):
-        raise ValueError("y is constant, or the unpenalised columns explain all of it.")
+        raise NothingToExplain("y is constant, or the unpenalised columns explain all of it.")
 
     residuals = project_out(basis, columns)
     distinct = distinct_columns(residuals, np.linalg.norm(columns, axis=1), odds, scales)
@@ -138,7 +153,7 @@ def aggregate_supports(
         if shared is not None:
             white = shared.whiten(vectors, ratio)
             white = project_out(orthonormal(shared.whiten(basis, ratio)), white)
-        return build_model(white, distinct.odds, dof, sigma is not None)
+        return build_model(white, distinct.odds, dof, sigma is not None, background)
 
     rng = np.random.default_rng(seed)
     states = None if start is None else _starts(distinct, start)
@@ -157,8 +172,8 @@ def aggregate_supports(
         chains = warm_chains(model, states, sweeps // 4, rng)
         sample = sample_until_agreed(model, chains, distinct.copies, n, sweeps, most_sweeps, show)
     whole, kept = sample.whole, np.flatnonzero(distinct.position >= 0)
-    background = model.odds / len(model.odds) * (model.rotated[:-1] @ whole.dual)
-    coef = unit * distinct.coefficients(whole.coef + background)
+    small = model.odds / len(model.odds) * (model.rotated[:-1] @ whole.dual)
+    coef = unit * distinct.coefficients(whole.coef + small)
     rest = np.vstack([fixed, response - coef @ columns])
     rest = rest if shared is None else shared.whiten(rest, ratio)
     split = unit * distinct.share[kept] / distinct.scale[kept]
@@ -174,5 +189,5 @@ def aggregate_supports(
         whole.draws @ to_columns,
         sample.diagnostics,
         tuple(c.state._replace(support=distinct.first[c.state.support]) for c in chains),
-        Standardized(model, distinct, unit, sample, rng.standard_normal(len(whole.sigma))),
+        Standardized(model, distinct, unit, sample),
     )

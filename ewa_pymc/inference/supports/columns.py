@@ -13,6 +13,10 @@ from ewa_pymc.runtime.types import Array
 _ROUNDING = 1e-9  # a relative difference this small counts as none
 
 
+class NothingToExplain(ValueError):
+    """The unpenalised columns leave no rows, no response or no column to choose from."""
+
+
 class Distinct(NamedTuple):
     """How p columns map to the distinct ones."""
 
@@ -39,7 +43,7 @@ def distinct_columns(residuals: Array, norms: Array, odds: Array, scales: Array 
     lengths = np.linalg.norm(residuals, axis=1)
     usable = np.flatnonzero((lengths > _ROUNDING * norms) & (odds > 0))
     if not len(usable):
-        raise ValueError(
+        raise NothingToExplain(
             "No column is left to choose from: each is constant, left out, or explained by the "
             "unpenalised columns."
         )

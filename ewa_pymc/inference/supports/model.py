@@ -51,7 +51,7 @@ def project_out(basis: Array, vectors: Array) -> Array:
     return vectors - (vectors @ basis.T) @ basis
 
 
-def _log_background_prior(shrinkage: Array, p: int) -> Array:
+def _log_background_prior(shrinkage: Array, p: int, background: bool) -> Array:
     """γ = 0 weighs as much as the rest of the grid, from which large γ are cut if p is small.
 
     A few columns cannot show that large effects are the rule: a free background would absorb three
@@ -60,11 +60,14 @@ def _log_background_prior(shrinkage: Array, p: int) -> Array:
     background is then at most 1.3 standard errors at p = 5, 4.8 at p = 50 and 17 at p = 100.
     """
     allowed = (1 - shrinkage).sum(1) / p <= 1 - np.exp(-p / _FEW_COLUMNS) / 2
+    allowed &= background | (BACKGROUNDS == 0)
     mass = np.where(BACKGROUNDS > 0, 1, len(BACKGROUNDS) - 1)
     return np.where(allowed, np.log(mass / mass[allowed].sum()), -np.inf)
 
 
-def build_model(vectors: Array, odds: Array, dof: int, known_sigma: bool) -> Model:
+def build_model(
+    vectors: Array, odds: Array, dof: int, known_sigma: bool, background: bool
+) -> Model:
     """The model of standardised columns and, as the last row of `vectors`, y. A known σ is 1."""
     p, n = len(odds), vectors.shape[1]
     root = np.sqrt(odds / p)
@@ -86,7 +89,7 @@ def build_model(vectors: Array, odds: Array, dof: int, known_sigma: bool) -> Mod
         shrinkage,
         squares,
         (shrinkage * rotated[-1]) @ rotated.T,
-        _log_background_prior(shrinkage, p) + np.log(shrinkage).sum(1) / 2,
+        _log_background_prior(shrinkage, p, background) + np.log(shrinkage).sum(1) / 2,
         dof / (shrinkage.sum(1) + max(dof - len(values), 0)),
         10 ** np.arange(np.log10(4 / n), np.log10(_LARGEST_SLAB) + 1e-9, 0.25),
         odds,

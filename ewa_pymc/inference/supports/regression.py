@@ -13,15 +13,17 @@ def supports_of(regression: Regression, sites: RowSites, **options: Any) -> Aggr
     """Over the penalised columns, on these sites. The options are those of `aggregate_supports`.
 
     Its `fixed_coef` are those of the unpenalised columns and, if the design is centred, last the
-    intercept. A penalty factor of f divides a column's prior odds by f.
+    intercept. A penalty factor of f divides a column's prior odds by f, but no column's odds
+    exceed p times the median, or it would leave none to the others.
     """
     design, roots = regression.design, np.sqrt(sites.precision)
     free, constant = design.factors == 0, np.ones((int(design.centred), regression.n))
+    odds = 1 / design.factors[~free]
     return aggregate_supports(
         design.columns[~free] * roots,
         sites.centre * roots,
         np.vstack([design.columns[free], constant]) * roots,
-        prior_odds=1 / design.factors[~free],
+        prior_odds=np.minimum(odds, len(odds) * np.median(odds)),
         groups=regression.units if regression.unit_count < regression.n else None,
         root_weights=roots,
         **options,

@@ -11,8 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from ewa_pymc.inference.supports.aggregate import Aggregate, Standardized
-from ewa_pymc.inference.supports.model import BACKGROUNDS
+from ewa_pymc.inference.supports.aggregate import Aggregate
 from ewa_pymc.runtime.threads import serial_blas
 from ewa_pymc.runtime.types import Array
 
@@ -27,39 +26,14 @@ class DiscoveredSet(NamedTuple):
     probability: float
     least_correlation: float  # absolute, between any two, given the fixed columns
     lead: int  # the likeliest column
-    signs: Array  # of each column's correlation with the lead
-    effects: Array  # draws of Σ sign_j·(β_j + u_j), given that the set holds a signal
 
 
-def _effect_draws(posterior: Standardized, chosen: Array, contrast: Array) -> Array:
-    """cᵀ(β + u) over the chosen distinct columns. Only the sum is pinned by tall data.
-
-    With v = o/p and h = Z·diag(v)·c, cᵀu given the rest is normal, with mean γhᵀW(ỹ − Zβ) and
-    variance σ²γ(cᵀdiag(v)c − γhᵀWh).
-    """
-    model, whole = posterior.model, posterior.sample.whole
-    weighted = contrast * model.odds[chosen] / len(model.odds)
-    direction = weighted @ model.rotated[chosen]
-    levels, level = np.unique(whole.level, return_inverse=True)
-    duals = BACKGROUNDS[levels, None] * model.shrinkage[levels] * direction
-    slopes = model.rotated @ duals.T
-    mean = slopes[-1, level] - (whole.draws @ slopes[:-1])[np.arange(len(level)), level]
-    variance = np.maximum(BACKGROUNDS[levels] * (weighted @ contrast - duals @ direction), 0)
-    noise = whole.sigma * np.sqrt(variance[level]) * posterior.normals
-    return whole.draws[:, chosen] @ contrast + mean + noise
-
-
-def _describe(found: Aggregate, chosen: Array, least_correlation: float) -> DiscoveredSet:
-    posterior = found.standardized
-    _, _, position, share, scale = posterior.distinct
-    columns, rotated = np.flatnonzero(np.isin(position, chosen)), posterior.model.rotated
+def _describe(
+    found: Aggregate, chosen: Array, probability: float, least_correlation: float
+) -> DiscoveredSet:
+    columns = np.flatnonzero(np.isin(found.standardized.distinct.position, chosen))
     lead = columns[np.argmax(found.inclusion[columns])]
-    alignment = rotated[position[columns]] @ rotated[position[lead]]
-    signs = np.where(alignment * scale[columns] * scale[lead] < 0, -1, 1)
-    contrast = np.bincount(position[columns], signs * share[columns] / scale[columns])[chosen]
-    hit = posterior.sample.whole.held[:, chosen].sum(1) > 0
-    effects = posterior.unit * _effect_draws(posterior, chosen, contrast)[hit]
-    return DiscoveredSet(columns, float(hit.mean()), least_correlation, int(lead), signs, effects)
+    return DiscoveredSet(columns, probability, least_correlation, int(lead))
 
 
 @serial_blas()
@@ -87,7 +61,7 @@ def discovered_sets(found: Aggregate, fdr: float) -> list[DiscoveredSet]:
     if not solution.success:
         raise RuntimeError(f"The sets could not be chosen: {solution.message}")
     sets = [
-        _describe(found, members[:, [i]].indices, float(least[i]))
+        _describe(found, members[:, [i]].indices, float(probability[i]), float(least[i]))
         for i in np.flatnonzero(solution.x > 0.5)
     ]
     return sorted(sets, key=lambda one: (-one.probability, len(one.columns), one.lead))
