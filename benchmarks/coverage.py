@@ -6,6 +6,7 @@ table is of the confidence intervals for the other families.
 """
 
 import argparse
+import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import product
@@ -106,6 +107,7 @@ def main() -> None:
     parser.add_argument("--families", action="store_true")
     parser.add_argument("--only", nargs="+", default=[""], help="words in the rows' names")
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore", ewa.ExtrapolationWarning)  # such rows count like any other
     rows: dict[str, Callable] = {}
     if arguments.families:
         if arguments.folder or arguments.sigma is not None:

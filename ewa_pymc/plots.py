@@ -5,6 +5,7 @@ from ewa_pymc.report.plots.chains import plot_energy as energy
 from ewa_pymc.report.plots.chains import plot_rank as rank
 from ewa_pymc.report.plots.chains import plot_trace as trace
 from ewa_pymc.report.plots.coefficients import plot_coefficients as coefficients
+from ewa_pymc.report.plots.inclusion import plot_inclusion as inclusion
 from ewa_pymc.report.plots.paths import plot_paths as paths
 from ewa_pymc.report.plots.risk import plot_h_bound as h_bound
 from ewa_pymc.report.plots.risk import plot_risk_curves as risk_curves

@@ -10,7 +10,7 @@ from ewa_pymc.data.replicates import distinct_rows
 from ewa_pymc.inference.supports.columns import NothingToExplain
 from ewa_pymc.inference.supports.evidence import Evidence, weigh_evidence
 from ewa_pymc.inference.supports.sets import DiscoveredSet
-from ewa_pymc.intervals.debiased import debiased
+from ewa_pymc.intervals.debiased import ANY_COLUMN, DISCOVERED, debiased
 from ewa_pymc.intervals.unpenalised import unpenalised
 from ewa_pymc.runtime.threads import serial_blas
 from ewa_pymc.runtime.types import Array
@@ -56,7 +56,7 @@ def _estimates(pilot: Pilot) -> tuple[Array, Array, Array]:
         evidence = weigh_evidence(regression, rng, sweeps=_SWEEPS, most_sweeps=_SWEEPS)
     except NothingToExplain:
         return unpenalised(pilot)
-    return debiased(evidence, np.arange(regression.p))
+    return debiased(evidence, np.arange(regression.p), ANY_COLUMN)
 
 
 @serial_blas()
@@ -75,6 +75,8 @@ def set_effects(evidence: Evidence, sets: Sequence[DiscoveredSet]) -> Confidence
     design = evidence.regression.design
     penalised = np.flatnonzero(design.factors)
     leads = penalised[[each.lead for each in sets]]
-    others = np.setdiff1d(penalised[np.concatenate([each.columns for each in sets])], leads)
-    centre, error, dof = debiased(evidence, leads, others.tolist())
+    stand_ins = np.arange(evidence.regression.p)
+    for each, lead in zip(sets, leads, strict=True):
+        stand_ins[penalised[each.columns]] = lead
+    centre, error, dof = debiased(evidence, leads, DISCOVERED, stand_ins)
     return Confidence(centre / design.scales[leads], error / design.scales[leads], dof)

@@ -16,7 +16,6 @@ Log odds and log hazards shrink towards zero when a signal is missed (Gail, Wiea
 background, and its distance from the one made without counts as error.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,14 +28,24 @@ from ewa_pymc.losses.loss import RowLoss
 from ewa_pymc.losses.regression import Regression
 from ewa_pymc.runtime.types import Array
 
-# The prior is lighter than the aggregate in two ways. With less of either, a signal that the
-# aggregate misplaces among near copies is covered too seldom.
-_LIGHTER = 16  # times a column's mean square
-_SHARED = 1.5  # times the sum of the mean squares, shared among all the columns
-_LEAN, _HIDDEN = 0.1, 16  # the background added: in units of the noise, and as a variance of η
+_LEAN = 0.1  # the least background of a loss without σ, in units of its noise
+_MOST_HIDDEN = 16  # a variance of η
 _FREE = 1e7  # a prior variance, in squared standard errors, beyond which rounding would show
 _BIAS_DRAWS = 50
 _UNDETERMINED = 1e-13  # of a column's information, left to it by the others
+
+
+class Caution(NamedTuple):
+    """How much lighter than the aggregate the prior is."""
+
+    own: float  # times a column's mean square
+    shared: float  # times the sum of the mean squares, shared among all the columns
+    hidden: float  # the large background, in units of the noise
+
+
+# With less caution, a signal that the aggregate misses or misplaces is covered too seldom.
+ANY_COLUMN = Caution(own=16, shared=1.5, hidden=4)
+DISCOVERED = Caution(own=4, shared=0, hidden=0)
 
 
 class Estimates(NamedTuple):
@@ -74,10 +83,16 @@ class _Ridge:
         self.slope = loss.expansion(self.eta, weights).slope
         self.information = np.maximum(loss.information(self.eta, weights), 1e-100)
         self._curved = self.times_hessian(self._columns)
-        lower = np.linalg.cholesky(self._curved @ self._columns.T + np.diag(penalties))
-        half = scipy.linalg.solve_triangular(lower, self._columns, lower=True)
-        self._inverse = scipy.linalg.solve_triangular(lower.T, half)
-        self.hat_basis = half * np.sqrt(self.information)
+        self._penalty = np.diag(penalties)
+        self._inverse = scipy.linalg.cho_solve(
+            scipy.linalg.cho_factor(self._curved @ self._columns.T + self._penalty), self._columns
+        )
+
+    def hat_basis(self) -> Array:
+        """B, where the hat matrix of the rows' own information is BᵀB."""
+        weighted = self._columns * np.sqrt(self.information)
+        lower = np.linalg.cholesky(weighted @ weighted.T + self._penalty)
+        return scipy.linalg.solve_triangular(lower, weighted, lower=True)
 
     def times_hessian(self, columns: Array) -> Array:
         loss, weights = self.regression.loss, self.regression.weights
@@ -105,15 +120,18 @@ class _Ridge:
 def _sandwich(ridge: _Ridge, contrasts: Array, curved: Array) -> tuple[Array, Array]:
     """The variance, which for a loss without σ is at least the model's own."""
     regression, roots = ridge.regression, np.sqrt(ridge.information)
-    left_out = left_out_residuals(-ridge.slope / roots, ridge.hat_basis, regression.units)
-    variance, dof = sandwich(contrasts * roots, left_out, regression.units)
-    if not regression.loss.has_sigma:
-        variance = np.maximum(variance, (contrasts * curved) @ regression.weights)
-    return variance, dof
+    left_out = left_out_residuals(-ridge.slope / roots, ridge.hat_basis(), regression.units)
+    if regression.loss.has_sigma:
+        return sandwich(contrasts * roots, left_out, regression.units)
+    variance, dof = sandwich(contrasts, left_out * roots, regression.units)
+    return np.maximum(variance, (contrasts * curved) @ regression.weights), dof
 
 
-def debiased(evidence: Evidence, chosen: Array, absent: Sequence[int] = ()) -> Estimates:
-    """For the `chosen` columns of the design, in a model without the `absent` ones."""
+def debiased(evidence: Evidence, chosen: Array, caution: Caution, stand_ins: Array | None = None) -> Estimates:
+    """For the `chosen` columns of the design.
+
+    `stand_ins` gives each column itself, or else the one that takes its place in the model.
+    """
     found, regression, sites = evidence
     design, has_sigma = regression.design, regression.loss.has_sigma
     penalised, precision = np.flatnonzero(design.factors), np.mean(sites.precision)
@@ -123,21 +141,23 @@ def debiased(evidence: Evidence, chosen: Array, absent: Sequence[int] = ()) -> E
     truths = np.zeros((_BIAS_DRAWS, regression.p))
     thinned = np.linspace(0, found.draws.shape[0] - 1, _BIAS_DRAWS).astype(int)
     truths[:, penalised] = found.draws[thinned].toarray()
-    if len(absent):  # the chosen columns stand in for them
-        squares[chosen] += squares[list(absent)].sum()
-    truths[:, absent] = squares[list(absent)] = shares[list(absent)] = 0
+    if stand_ins is not None:
+        kept = stand_ins == np.arange(regression.p)
+        squares = np.bincount(stand_ins, squares, regression.p)
+        truths, shares = truths * kept, shares * kept
 
     background = np.median(found.backgrounds) * found.sigma**2 / precision
-    background += (noise / precision + _SHARED * squares.sum()) if has_sigma else _LEAN / precision
-    variances = (_LIGHTER * squares + background * shares) / (noise if has_sigma else 1)
+    background += (noise / precision + caution.shared * squares.sum()) if has_sigma else _LEAN / precision
+    variances = (caution.own * squares + background * shares) / (noise if has_sigma else 1)
     variances = np.minimum(variances, _FREE / sites.precision.sum())
     ridge = _Ridge(regression, variances)
     contrasts, lost = ridge.contrasts(chosen)
     centre, curved = ridge.estimates(contrasts), ridge.times_hessian(contrasts)
     variance, dof = _sandwich(ridge, contrasts, curved)
     variance += np.mean((truths @ design.columns @ curved.T - truths[:, chosen]) ** 2, axis=0)
-    if not has_sigma:
-        ridge, lean = _Ridge(regression, variances + _HIDDEN * shares), centre
+    if caution.hidden and not has_sigma:
+        hidden = min(caution.hidden / precision, _MOST_HIDDEN)
+        ridge, lean = _Ridge(regression, variances + hidden * shares), centre
         centre = ridge.estimates(ridge.contrasts(chosen)[0])
         variance += (centre - lean) ** 2
     return Estimates(centre, np.where(lost, np.inf, np.sqrt(variance)), dof)
