@@ -83,7 +83,9 @@ def cells(runs: Runs, truths: list[np.ndarray]) -> str:
     rows = []
     for (sets, seconds), truth in zip(runs, truths, strict=True):
         sizes = np.array([len(each) for each in sets if np.isin(each, truth).any()])
-        rows.append([1 - len(sizes) / len(sets) if sets else 0, np.sum(1 / sizes) / SIGNALS, seconds])
+        rows.append(
+            [1 - len(sizes) / len(sets) if sets else 0, np.sum(1 / sizes) / SIGNALS, seconds]
+        )
     return " | ".join(f"{mean:.2f}" for mean in np.mean(rows, axis=0))
 
 
@@ -110,7 +112,9 @@ def main() -> None:
     print(f"| Design | {' | '.join(heads)} |\n|---|{'---|' * len(heads)}")
     for name, X in designs(arguments.folder).items():
         rng = np.random.default_rng(1)
-        responses, truths = map(list, zip(*(response(X, rng) for _ in range(arguments.trials)), strict=True))
+        responses, truths = map(
+            list, zip(*(response(X, rng) for _ in range(arguments.trials)), strict=True)
+        )
         row = " | ".join(cells(method(X, responses), truths) for method in methods.values())
         print(f"| {name}, {len(X)} × {X.shape[1]} | {row} |", flush=True)
 

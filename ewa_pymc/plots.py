@@ -1,4 +1,4 @@
-"""Plots of fits and studies. Each takes matplotlib axes as ``ax``, and returns them."""
+"""Plots of results. Each takes matplotlib axes as ``ax``, and returns them."""
 
 from ewa_pymc.report.plots.calibration import plot_calibration as calibration
 from ewa_pymc.report.plots.chains import plot_energy as energy
@@ -17,6 +17,7 @@ __all__ = [
     "coefficients",
     "energy",
     "h_bound",
+    "inclusion",
     "paths",
     "rank",
     "risk_curves",

@@ -45,7 +45,7 @@ def folder(tmp_path, monkeypatch):
 @pytest.fixture
 def no_pictures(monkeypatch):
     """Drawing is most of a small command's time, and test_report.py looks at it."""
-    monkeypatch.setattr(ewa.Fit, "report", lambda self, path: path.write_text(repr(self)))
+    monkeypatch.setattr(ewa.Fit, "report", lambda self, path, **_: path.write_text(repr(self)))
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 import ewa_pymc as ewa
 from benchmarks.responses import RESPONSES
+from ewa_pymc.cli.main import main
 
 KINDS = RESPONSES | {"gaussian": ("gaussian", lambda eta, rng: rng.normal(eta))}
 
@@ -164,7 +165,9 @@ def test_saved_discoveries_come_back_whole_and_hold_no_rows(tmp_path, size):
     assert repr(loaded) == repr(found)
     assert np.array_equal(loaded.inclusion, found.inclusion)
     pd.testing.assert_frame_equal(loaded.summary(), found.summary())
-    assert all(123 not in node.sizes.values() for node in xr.load_datatree(tmp_path / "found.nc").subtree)
+    assert all(
+        123 not in node.sizes.values() for node in xr.load_datatree(tmp_path / "found.nc").subtree
+    )
 
 
 def test_the_plot_runs_along_wavelengths_and_marks_the_sets():
@@ -196,3 +199,38 @@ def test_bad_input_names_its_cause(named, message):
     X, y, _ = ewa.simulate(30, 5, 1, seed=0)
     with pytest.raises(ValueError, match=message):
         discover(**{"X": X, "y": y} | named)
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch):
+    """Run a command on a file in which the column `=<b>` matters."""
+    monkeypatch.chdir(tmp_path)
+    X, rng = table(80, 3)
+    X = X.assign(y=2 * X["g1"] + rng.standard_normal(80)).rename(columns={"g1": "=<b>"})
+    X.to_csv("data.csv", index=False)
+    return lambda line: main([*line.split(), "data.csv", "--target", "y", "--out", "out"])
+
+
+def test_the_command_writes_the_sets(command, tmp_path, capsys):
+    assert command("discover --fdr 0.01 --seed 0") == 0
+    assert "1 set of columns found at a false discovery rate of 1%" in capsys.readouterr().out
+    found, sets = ewa.load("out/discoveries.nc"), pd.read_csv("out/sets.csv")
+    assert sets["members"].tolist() == ["'=<b>"]
+    assert sets["effect"].tolist() == pytest.approx(found.summary()["effect"].tolist())
+    columns = pd.read_csv("out/inclusion.csv")
+    assert columns["inclusion"].to_numpy() == pytest.approx(found.inclusion)
+    assert columns["set"].fillna(0).tolist() == [0, 1, 0]
+    assert (tmp_path / "out/inclusion.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("option", ["", "--no-discover", "--unpenalized g0 g2 =<b>"])
+def test_a_fits_report_has_the_sets_unless_there_are_to_be_none(command, tmp_path, option):
+    assert command(f"fit {option} --method ep --lam 0.1 --seed 0") == 0
+    page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert ("1. =&lt;b&gt;" in page) == ("Which columns matter" in page) == (not option)
+
+
+def test_a_report_refuses_the_discoveries_of_other_columns(tmp_path):
+    X, y, _ = ewa.simulate(30, 5, 1, seed=0)
+    with pytest.raises(ValueError, match="same features"):
+        ewa.fit(X, y, 0.1, method="ep").report(tmp_path / "a", discoveries=discover(X[:, 1:], y))

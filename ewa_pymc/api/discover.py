@@ -10,6 +10,7 @@ from ewa_pymc.api.inputs import pose
 from ewa_pymc.data import checks
 from ewa_pymc.inference.diagnostics.verdict import warn_unless_ok
 from ewa_pymc.inference.samplers.draws import plan_run
+from ewa_pymc.inference.supports.columns import NothingToExplain
 from ewa_pymc.inference.supports.evidence import weigh_evidence
 from ewa_pymc.inference.supports.sets import discovered_sets
 from ewa_pymc.intervals.confidence import set_effects
@@ -136,7 +137,7 @@ def discover(
     )
     design = regression.design
     if not design.factors.any():
-        raise ValueError(
+        raise NothingToExplain(
             "penalty_factor is 0 for every column that varies, so there is none to discover."
         )
     evidence = weigh_evidence(regression, run.rng, progressbar=run.progressbar)

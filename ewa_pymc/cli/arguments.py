@@ -88,15 +88,23 @@ def _add_data(command: ArgumentParser) -> None:
     _add_file(command)
 
 
-def _add_model(add: Callable[..., Any], method: str) -> None:
+def _add_model(add: Callable[..., Any]) -> None:
     add("--family", choices=_FAMILIES, help="default: binomial for two labels or 0 and 1, cox "
         "with --event, and else gaussian")  # fmt: skip
-    add("--sigma", type=_number_or(), help="the noise's scale (default: estimated)")
-    add("--method", choices=_METHODS, default=method, help=f"default: {method}; ep is the fastest")
     add("--seed", type=int, help="makes the draws repeatable")
-    add("--draws", type=int, help="draws in each chain (default: 1000)")
     add("--no-standardize", action="store_true", help="penalise columns in their own units")
     add("--no-intercept", action="store_true", help="fit no intercept")
+
+
+def _add_method(add: Callable[..., Any], method: str) -> None:
+    add("--sigma", type=_number_or(), help="the noise's scale (default: estimated)")
+    add("--method", choices=_METHODS, default=method, help=f"default: {method}; ep is the fastest")
+    add("--draws", type=int, help="draws in each chain (default: 1000)")
+
+
+def _add_fdr(add: Callable[..., Any]) -> None:
+    add("--fdr", type=_number_or(), default=0.1, help="the largest expected share of discovered "
+        "sets that hold no signal (default: 0.1)")  # fmt: skip
 
 
 def from_options(record: Any, options: Namespace) -> Any:
@@ -130,7 +138,17 @@ def build_parser() -> ArgumentParser:
         "theory")  # fmt: skip
     add("--temperature", type=_number_or("loo"), metavar="T", help="a number or loo; 0 is the "
         "Lasso (default: 1/p)")  # fmt: skip
-    _add_model(add, "nuts")
+    _add_model(add)
+    _add_method(add, "nuts")
+    add = fit.add_argument_group("the report").add_mutually_exclusive_group().add_argument
+    _add_fdr(add)
+    add("--no-discover", action="store_true", help="leave out the section on which columns matter")
+
+    discover = command("discover", "discover", "find which columns matter, with an error rate")
+    _add_data(discover)
+    add = discover.add_argument_group("the model").add_argument
+    _add_fdr(add)
+    _add_model(add)
 
     path = command("path", "commands", "study a grid of penalties and temperatures")
     _add_data(path)
@@ -138,7 +156,8 @@ def build_parser() -> ArgumentParser:
     grid: dict[str, Any] = {"type": _number_or(), "nargs": "+", "action": "extend"}
     add("--lam", **grid, help="the penalties (default: 25 or more)")
     add("--temperature", **grid, metavar="T", help="the temperatures (default: 0, and 1/p to 1)")
-    _add_model(add, "importance")
+    _add_model(add)
+    _add_method(add, "importance")
     add("--jobs", type=int, help="worker processes")
 
     predict = command("predict", "predict", "predict a file's rows from a saved fit")

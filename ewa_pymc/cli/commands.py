@@ -15,7 +15,7 @@ _FIT_FILES = ("coefficients.csv", "fit.nc", "report.html")
 _PATH_FILES = ("study.nc", "path.csv", "robustness.csv", "risk.png", "paths.png")
 
 
-def _claim(options: Namespace, names: tuple[str, ...]) -> Outputs:
+def claim(options: Namespace, names: tuple[str, ...]) -> Outputs:
     return Outputs([options.out / name for name in names], options.overwrite, [options.file])
 
 
@@ -27,8 +27,8 @@ def _family(options: Namespace) -> str | None:
     return options.family if options.event is None else "cox"
 
 
-def _read(options: Namespace) -> tuple[dict[str, Any], list[str]]:
-    """The arguments that `fit` and `path` share, and notes on the file."""
+def read_arguments(options: Namespace) -> tuple[dict[str, Any], list[str]]:
+    """The arguments that `fit`, `path` and `discover` share, and notes on the file."""
     family = _family(options)
     from ewa_pymc.cli.tables.roles import Roles, read_training
     from ewa_pymc.cli.tables.table import Reading
@@ -39,54 +39,81 @@ def _read(options: Namespace) -> tuple[dict[str, Any], list[str]]:
     return data | {
         "family": family,
         "impute": options.impute,
-        "sigma": options.sigma,
-        "method": options.method,
         "seed": None if options.seed is None else checks.count("--seed", options.seed, 0),
-        "draws": options.draws,
         "standardize": not options.no_standardize,
         "fit_intercept": not options.no_intercept,
         "progressbar": sys.stderr.isatty(),
     }, notes
 
 
+def _method(options: Namespace) -> dict[str, Any]:
+    return {"sigma": options.sigma, "method": options.method, "draws": options.draws}
+
+
+def with_notes(result: Any, notes: list[str]) -> Any:
+    """The result with the notes on its file."""
+    return replace(result, schema=replace(result.schema, notes=(*notes, *result.schema.notes)))
+
+
 def _with_origin(result: Any, arguments: dict[str, Any], notes: list[str]) -> Any:
     """The result with the notes on its file, and the offset's column for `predict` to find."""
     offset = {"offset": arguments["offset"].name} if "offset" in arguments else {}
-    schema = replace(result.schema, notes=(*notes, *result.schema.notes))
-    return replace(result, schema=schema, chosen={**result.chosen, **offset})
+    return replace(with_notes(result, notes), chosen={**result.chosen, **offset})
+
+
+def _discoveries(arguments: dict[str, Any], fdr: float) -> Any:
+    from ewa_pymc.api.discover import discover
+    from ewa_pymc.inference.supports.columns import NothingToExplain
+
+    try:
+        return discover(fdr=fdr, **arguments)
+    except NothingToExplain as reason:
+        print(f"The report has no section on which columns matter: {reason}")
+        return None
 
 
 def run_fit(options: Namespace) -> bool:
     """Fit a file, and write the coefficients, the fit and its report."""
-    outputs = _claim(options, _FIT_FILES)
-    arguments, notes = _read(options)
+    outputs = claim(options, _FIT_FILES)
+    arguments, notes = read_arguments(options)
     from ewa_pymc.api.fitting.fit import fit
     from ewa_pymc.cli.tables.writing import write_csv
+    from ewa_pymc.data import checks
     from ewa_pymc.report.tables import coefficient_table
 
-    result = fit(lam=options.lam, temperature=options.temperature, **arguments)
+    fdr = checks.probability("--fdr", options.fdr)
+    result = fit(lam=options.lam, temperature=options.temperature, **_method(options), **arguments)
     result = _with_origin(result, arguments, notes)
+    found = (
+        None if options.no_discover else _discoveries(arguments | {"family": result.family}, fdr)
+    )
     table = coefficient_table(result).loc[list(result.features)].reset_index(names="feature")
     table = table.assign(prob_positive=result.prob_positive, sensitivity=result.sensitivity)
     with outputs.writing() as (coefficients, saved, report):
         write_csv(table, coefficients)
         result.save(saved)
-        result.report(report)
+        result.report(report, discoveries=found)
     print(result)
+    if found is not None:
+        print(found.conclusion, *found.diagnostics.reasons)
     outputs.announce()
-    return result.diagnostics.ok
+    return result.diagnostics.ok and (found is None or found.diagnostics.ok)
 
 
 def run_path(options: Namespace) -> bool:
     """Study a file over λ × T, and write the study, its tables and its plots."""
-    outputs = _claim(options, _PATH_FILES)
-    arguments, notes = _read(options)
+    outputs = claim(options, _PATH_FILES)
+    arguments, notes = read_arguments(options)
     from ewa_pymc.api.path.path import path
     from ewa_pymc.cli.tables.writing import write_csv
     from ewa_pymc.report.figures import paths_figure, risk_figure
 
     study = path(
-        lams=options.lam, temperatures=options.temperature, n_jobs=options.jobs, **arguments
+        lams=options.lam,
+        temperatures=options.temperature,
+        n_jobs=options.jobs,
+        **_method(options),
+        **arguments,
     )
     study.attrs["notes"] = " ".join([*notes, study.attrs.get("notes", "")]).strip()
     by_cell = [name for name, values in study.items() if values.dims == ("temperature", "lam")]

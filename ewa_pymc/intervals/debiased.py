@@ -127,7 +127,9 @@ def _sandwich(ridge: _Ridge, contrasts: Array, curved: Array) -> tuple[Array, Ar
     return np.maximum(variance, (contrasts * curved) @ regression.weights), dof
 
 
-def debiased(evidence: Evidence, chosen: Array, caution: Caution, stand_ins: Array | None = None) -> Estimates:
+def debiased(
+    evidence: Evidence, chosen: Array, caution: Caution, stand_ins: Array | None = None
+) -> Estimates:
     """For the `chosen` columns of the design.
 
     `stand_ins` gives each column itself, or else the one that takes its place in the model.
@@ -147,7 +149,9 @@ def debiased(evidence: Evidence, chosen: Array, caution: Caution, stand_ins: Arr
         truths, shares = truths * kept, shares * kept
 
     background = np.median(found.backgrounds) * found.sigma**2 / precision
-    background += (noise / precision + caution.shared * squares.sum()) if has_sigma else _LEAN / precision
+    background += (
+        (noise / precision + caution.shared * squares.sum()) if has_sigma else _LEAN / precision
+    )
     variances = (caution.own * squares + background * shares) / (noise if has_sigma else 1)
     variances = np.minimum(variances, _FREE / sites.precision.sum())
     ridge = _Ridge(regression, variances)

@@ -11,7 +11,9 @@ from matplotlib.ticker import LogLocator, NullFormatter
 
 from ewa_pymc.report.plots.calibration import plot_calibration
 from ewa_pymc.report.plots.coefficients import plot_coefficients
+from ewa_pymc.report.plots.inclusion import plot_inclusion
 from ewa_pymc.report.plots.survival import plot_survival
+from ewa_pymc.results.discoveries import DiscoveriesResult
 from ewa_pymc.results.fit import FitResult
 from ewa_pymc.results.predictor import Predictor
 
@@ -75,6 +77,18 @@ def predictions_picture(fit: Predictor) -> Picture | None:
     else:
         return None
     return _picture(figure, caption)
+
+
+def inclusion_figure(found: DiscoveriesResult) -> Figure:
+    """The inclusion probabilities, with the sets marked."""
+    figure = _figure(3.8)
+    plot_inclusion(found, figure.subplots())
+    return figure
+
+
+def inclusion_picture(found: DiscoveriesResult) -> Picture:
+    """That figure, for the report."""
+    return _picture(inclusion_figure(found), "Each column's probability of being a signal.")
 
 
 def risk_picture(fit: FitResult) -> Picture:

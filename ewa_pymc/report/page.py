@@ -10,6 +10,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ewa_pymc.report.tables import coefficient_table
+from ewa_pymc.results.discoveries import EFFECT, DiscoveriesResult
 from ewa_pymc.results.fit import EVIDENCE, FitResult
 from ewa_pymc.runtime.atomic import atomic_path
 from ewa_pymc.runtime.threads import serial_blas
@@ -84,8 +85,21 @@ def _robustness(fit: FitResult, rows: list[dict[str, Any]]) -> dict[str, Any]:
     return found
 
 
+def _discoveries(fit: FitResult, found: DiscoveriesResult) -> dict[str, Any]:
+    from ewa_pymc.report.figures import inclusion_picture
+
+    if not isinstance(found, DiscoveriesResult):
+        raise TypeError(f"discoveries must come from discover, not be a {type(found).__name__}.")
+    if (found.features, found.family) != (fit.features, fit.family):
+        raise ValueError("The discoveries must have the same features and family as the fit.")
+    rows = found.summary().to_dict("records")
+    return {"found": found, "rows": rows, "note": EFFECT, "picture": inclusion_picture(found)}
+
+
 @serial_blas()
-def write_report(fit: FitResult, path: str | PathLike[str]) -> None:
+def write_report(
+    fit: FitResult, path: str | PathLike[str], found: DiscoveriesResult | None = None
+) -> None:
     """Write the page. It loads nothing from elsewhere, and runs no script."""
     from ewa_pymc.report.figures import coefficients_picture, draws_picture, predictions_picture
 
@@ -103,6 +117,7 @@ def write_report(fit: FitResult, path: str | PathLike[str]) -> None:
                 predictions=predictions_picture(fit),
                 robustness=_robustness(fit, rows[:_SHOWN]),
                 coefficients=coefficients_picture(fit),
+                discoveries=None if found is None else _discoveries(fit, found),
                 draws=draws_picture(fit),
                 version=version("ewa-pymc"),
             )

@@ -11,6 +11,7 @@ from ewa_pymc.inference.diagnostics.verdict import Diagnostics
 from ewa_pymc.intervals import credible
 from ewa_pymc.intervals.confidence import Confidence
 from ewa_pymc.results.deferred import Deferred
+from ewa_pymc.results.discoveries import ratio_columns
 from ewa_pymc.results.predictor import Predictor
 from ewa_pymc.runtime.types import Array
 
@@ -148,10 +149,7 @@ class FitResult(Predictor):
             "mcse": self.mcse[rows],
             "lasso": self.lasso[rows],
         }
-        if name := self.loss_type.ratio_name.replace(" ", "_"):
-            with np.errstate(over="ignore"):
-                ratios = np.exp([self.coef[rows], *confidence.T])
-            columns |= dict(zip((name, "ratio_lower", "ratio_upper"), ratios, strict=True))
+        columns |= ratio_columns(self.family, self.coef[rows], confidence)
         table = pd.DataFrame(columns, pd.Index([self.features[j] for j in rows], name="feature"))
         table.columns.name, table.attrs["note"] = "evidence: conf_* only", EVIDENCE
         return table

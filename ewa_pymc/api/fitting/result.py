@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from os import PathLike
 
+from ewa_pymc.results.discoveries import DiscoveriesResult
 from ewa_pymc.results.fit import FitResult
 
 
@@ -73,16 +74,20 @@ class Fit(FitResult):
 
         save_record(self, path, "fit", include_data=include_data)
 
-    def report(self, path: str | PathLike[str]) -> None:
+    def report(
+        self, path: str | PathLike[str], *, discoveries: DiscoveriesResult | None = None
+    ) -> None:
         """Write a self-contained HTML page on the fit.
 
         Parameters
         ----------
         path : str or path-like
+        discoveries : Discoveries, optional
+            What `discover` found in the same data, for a section on which columns matter.
         """
         from ewa_pymc.report.page import write_report
 
-        write_report(self, path)
+        write_report(self, path, discoveries)
 
     def _repr_html_(self) -> str:
         from ewa_pymc.report.page import fit_html
