@@ -1,8 +1,8 @@
 """`discover` beside susieR, and its growth in p: python -m benchmarks.discovery [FOLDER].
 
 Each CSV file in FOLDER that has a numeric response lends its most variable columns as a design. The
-response is simulated. susieR runs at its defaults, with 15 effects and 90% sets, and is timed inside
-R. A set is false if it holds no signal. Power counts each true set as 1/size, over the signals.
+response is simulated. susieR runs at its defaults, with 15 effects and 90% sets, and is timed
+inside R. A false set holds no signal. Power counts each true set as 1/size, over the signals.
 """
 
 import argparse

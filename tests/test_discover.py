@@ -170,10 +170,11 @@ def test_saved_discoveries_come_back_whole_and_hold_no_rows(tmp_path, size):
     )
 
 
-def test_the_plot_runs_along_wavelengths_and_marks_the_sets():
+@pytest.mark.parametrize("name", ["{}", "nm{}", "{}.0 nm"])
+def test_the_plot_runs_along_wavelengths_and_marks_the_sets(name):
     X, rng = table()
     y = 2 * X["g10"] + rng.standard_normal(120)
-    found = discover(X.set_axis(900 + 2 * np.arange(60), axis=1), y, 0.01)
+    found = discover(X.set_axis([name.format(k) for k in range(900, 1020, 2)], axis=1), y, 0.01)
     ax = ewa.plots.inclusion(found, Figure().subplots())
     assert 890 < ax.get_xlim()[0] < 900
     assert [(text.get_text(), text.get_position()[0]) for text in ax.texts] == [("1", 920)]

@@ -57,12 +57,11 @@ class DiscoveriesResult:
         count, dense = len(self.leads), self.background_probability > _CLEAR_BACKGROUND
         rate = f"a false discovery rate of {100 * self.fdr:g}%"
         if count:
+            false = np.sum(1 - self.probabilities)
             return (
-                f"{count} set{'s' * (count > 1)} of columns found at {rate}. Each is likely to "
-                f"hold a signal, and {np.sum(1 - self.probabilities):.1f} are expected to hold none."
-                + " Small effects spread over many other columns also predict y."
-                * dense
-            )
+                f"{count} set{'s' * (count > 1)} of columns found at {rate}. The expected number "
+                f"that hold no signal is {false:.2f}."
+            ) + " Small effects spread over many other columns also predict y." * dense
         candidates = np.where(self.unpenalised, 0, self.inclusion)
         best = int(np.argmax(candidates))
         if dense:

@@ -10,6 +10,7 @@ and σ² is held at φ (Rao and Scott 1981), with e the residuals of the sparse 
 """
 
 import math
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from ewa_pymc.inference.supports.model import orthonormal
 from ewa_pymc.inference.supports.regression import supports_of
 from ewa_pymc.losses.binomial import Binomial
 from ewa_pymc.losses.cox import Cox
-from ewa_pymc.losses.least_squares import RowSites
+from ewa_pymc.losses.least_squares import LEAST_CURVATURE, RowSites
 from ewa_pymc.losses.poisson import Poisson
 from ewa_pymc.losses.regression import Regression
 from ewa_pymc.runtime.types import Array
@@ -28,6 +29,7 @@ from ewa_pymc.runtime.types import Array
 _EXPANSIONS, _SHORT_RUN = 4, 20
 # With so few columns and two rows for each, every column can be judged on its own.
 _FEW_COLUMNS = 50
+_OVERDISPERSIONS = np.append(0, np.logspace(-6, 1, 57))  # α
 _MOST_LEVERAGE = 0.9
 _LEAST_SIGMA = 1e-6  # of the null model's, for a response without noise
 
@@ -36,7 +38,7 @@ class Evidence(NamedTuple):
     """The aggregate over the penalised columns, and the problem that it was drawn on."""
 
     aggregate: Aggregate
-    regression: Regression  # with Huber's knot set
+    regression: Regression  # with Huber's knot set, and overdispersed counts damped
     sites: RowSites
 
 
@@ -69,6 +71,21 @@ def _sites(regression: Regression, eta: Array) -> RowSites:
     return RowSites.through(eta - regression.offset, slope, precision, weights)
 
 
+def _damped(regression: Regression, eta: Array) -> Regression:
+    """Counts with the weights of the variance μ(1 + αμ), at which Pearson's dispersion is 1.
+
+    Otherwise the few largest of overdispersed counts would decide everything (Breslow 1984).
+    """
+    loss, weights = regression.loss, regression.weights
+    if not isinstance(loss, Poisson):
+        return regression
+    mean = loss.mean(eta)
+    pearson = (loss.y - mean) ** 2 / np.maximum(mean, LEAST_CURVATURE)
+    damping = 1 / (1 + _OVERDISPERSIONS[:, None] * mean)
+    excess = np.count_nonzero((damping * pearson) @ weights > weights.sum())
+    return replace(regression, weights=weights * damping[min(excess, len(damping) - 1)])
+
+
 def _sparse_fit(regression: Regression, sites: RowSites, found: Aggregate) -> tuple[Array, Array]:
     """The fitted values without the background or the offset, and about the rows' leverages."""
     design, roots = regression.design, np.sqrt(sites.precision)
@@ -91,11 +108,11 @@ def _score_sigma(regression: Regression, sites: RowSites, fitted: Array, leverag
     return math.sqrt(max(scores @ scores / precision.sum(), least))
 
 
-def weigh_evidence(regression: Regression, rng: np.random.Generator, **options: Any) -> Evidence:
+def weigh_evidence(given: Regression, rng: np.random.Generator, **options: Any) -> Evidence:
     """The options are those of `aggregate_supports`, for the last run."""
-    loss, factors = regression.loss, regression.design.factors
-    eta = regression.offset if loss.is_quadratic else _null_eta(regression)
-    regression = _at_own_scale(regression, eta)
+    loss, factors = given.loss, given.design.factors
+    eta = given.offset if loss.is_quadratic else _null_eta(given)
+    regression = _damped(_at_own_scale(given, eta), eta)
     sites, candidates = _sites(regression, eta), np.count_nonzero(factors)
     shared = {
         "seed": rng,
@@ -111,8 +128,9 @@ def weigh_evidence(regression: Regression, rng: np.random.Generator, **options: 
         )
         fitted, leverage = _sparse_fit(regression, sites, found)
         if moves:
-            regression = _at_own_scale(regression, regression.offset + fitted)
-            sites = _sites(regression, regression.offset + fitted)
-        sigma = _score_sigma(regression, sites, fitted, leverage) if unequal else None
+            eta = given.offset + fitted
+            regression = _damped(_at_own_scale(given, eta), eta)
+            sites = _sites(regression, eta)
+        sigma = _score_sigma(given, sites, fitted, leverage) if unequal else None
     found = supports_of(regression, sites, sigma=sigma, start=found, **shared, **options)
     return Evidence(found, regression, sites)
