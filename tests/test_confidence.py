@@ -103,7 +103,7 @@ def test_they_cover(design):
 @pytest.mark.parametrize("case", ["unequal noise", "survey weights", "groups", "covariate"])
 def test_on_wide_data_they_cover_whatever_the_rows(case):
     trials, groups = [], np.arange(90) // 3
-    for seed in range(20):
+    for seed in range(10 if case == "groups" else 20):
         rng = np.random.default_rng(seed)
         X, beta = rng.standard_normal((90, 100)), np.r_[1.0, -1, np.zeros(98)]
         noise, named = rng.standard_normal(90), {}

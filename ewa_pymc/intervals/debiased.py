@@ -161,6 +161,7 @@ def debiased(
     variance += np.mean((truths @ design.columns @ curved.T - truths[:, chosen]) ** 2, axis=0)
     if caution.hidden and not has_sigma:
         hidden = min(caution.hidden / precision, _MOST_HIDDEN)
+        hidden *= min(regression.p / regression.n, 1) ** 2  # more rows leave less room to hide
         ridge, lean = _Ridge(regression, variances + hidden * shares), centre
         centre = ridge.estimates(ridge.contrasts(chosen)[0])
         variance += (centre - lean) ** 2
