@@ -83,6 +83,11 @@ def test_wide_data_with_nothing_to_explain_have_no_bounds():
     assert np.isinf(fit(X, np.full(10, 2.5), 0.1, 0.1, 1).conf_int()).all()
 
 
+def test_without_noise_they_close_on_the_truth():
+    X, y, beta = ewa.simulate(40, 60, 2, seed=0, sigma=0)
+    assert fit(X, y, 0.1).conf_int() == pytest.approx(np.c_[beta, beta], abs=0.02)
+
+
 def test_on_independent_wide_data_they_are_narrow():
     problems = [ewa.simulate(100, 200, 5, seed=seed) for seed in range(15)]
     trials = [figures(fit(X, y, 0.2), beta) for X, y, beta in problems]

@@ -110,6 +110,15 @@ def test_an_offset_or_a_covariate_accounts_for_its_column(kind):
     assert members(discover(X, y, 0.01, family=family, penalty_factor={"g0": 0})) == [[1]]
 
 
+def test_counts_that_span_decades_are_explained():
+    X, _, beta = ewa.simulate(40, 60, 2, seed=0)
+    found = discover(
+        X, np.random.default_rng(0).poisson(np.exp(9 + X @ beta)), 0.01, family="poisson"
+    )
+    assert members(found) == beta.nonzero()[0][:, None].tolist()
+    assert found.summary()["effect"].to_numpy() == pytest.approx(beta[found.leads], abs=0.01)
+
+
 def test_weights_say_which_rows_count():
     X, rng = table(200)
     first = np.arange(200) < 100

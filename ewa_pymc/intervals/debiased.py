@@ -153,7 +153,7 @@ def debiased(
         (noise / precision + caution.shared * squares.sum()) if has_sigma else _LEAN / precision
     )
     variances = (caution.own * squares + background * shares) / (noise if has_sigma else 1)
-    variances = np.minimum(variances, _FREE / sites.precision.sum())
+    variances /= max(variances.max() * sites.precision.sum() / _FREE, 1)
     ridge = _Ridge(regression, variances)
     contrasts, lost = ridge.contrasts(chosen)
     centre, curved = ridge.estimates(contrasts), ridge.times_hessian(contrasts)

@@ -71,6 +71,16 @@ def _sites(regression: Regression, eta: Array) -> RowSites:
     return RowSites.through(eta - regression.offset, slope, precision, weights)
 
 
+def _first_sites(regression: Regression, eta: Array) -> RowSites:
+    """Counts start on the log scale, since they may lie decades away from the null model."""
+    loss = regression.loss
+    if not isinstance(loss, Poisson):
+        return _sites(regression, eta)
+    mean = loss.mean(eta)
+    centre = eta - regression.offset + np.log((loss.y + 0.5) / (mean + 0.5))
+    return RowSites(regression.weights * np.maximum(mean, LEAST_CURVATURE), centre)
+
+
 def _damped(regression: Regression, eta: Array) -> Regression:
     """Counts with the weights of the variance μ(1 + αμ), at which Pearson's dispersion is 1.
 
@@ -113,7 +123,7 @@ def weigh_evidence(given: Regression, rng: np.random.Generator, **options: Any) 
     loss, factors = given.loss, given.design.factors
     eta = given.offset if loss.is_quadratic else _null_eta(given)
     regression = _damped(_at_own_scale(given, eta), eta)
-    sites, candidates = _sites(regression, eta), np.count_nonzero(factors)
+    sites, candidates = _first_sites(regression, eta), np.count_nonzero(factors)
     shared = {
         "seed": rng,
         "background": candidates > _FEW_COLUMNS or regression.unit_count < 2 * regression.p,
