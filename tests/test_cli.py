@@ -163,7 +163,7 @@ def test_results_are_kept_unless_asked_and_that_is_checked_first(run, no_picture
 
 
 def test_results_that_appear_during_the_fit_are_kept(run, monkeypatch):
-    def report(self, path):
+    def report(self, path, **_):
         path.write_text("ours")
         Path("out/fit.nc").write_text("another run's")
 
@@ -191,7 +191,7 @@ def test_ctrl_c_while_saving_leaves_the_earlier_results(run, no_pictures, monkey
     run(FIT + QUICK)
     before = contents("out")
 
-    def half_a_report(self, path):
+    def half_a_report(self, path, **_):
         path.write_text("<html>")
         signal.raise_signal(signal.SIGINT)
 
