@@ -4,6 +4,7 @@ from os import PathLike
 from typing import TYPE_CHECKING
 
 from ewa_pymc.api.averaging.result import Average
+from ewa_pymc.api.discover import Discoveries
 from ewa_pymc.api.fitting.result import Fit
 from ewa_pymc.results.migration import fit_from_version_1, study_from_version_1
 from ewa_pymc.results.records import rebuild
@@ -13,8 +14,8 @@ if TYPE_CHECKING:
     from ewa_pymc.results.study import Study
 
 
-def load(path: str | PathLike[str]) -> "Fit | Average | Study":
-    """Read a file that ``Fit.save``, ``Average.save`` or ``Study.save`` wrote.
+def load(path: str | PathLike[str]) -> "Fit | Average | Study | Discoveries":
+    """Read a file that a result's ``save`` wrote.
 
     The file holds only numbers and text, so loading it runs no code. It is read whole and closed.
 
@@ -24,7 +25,7 @@ def load(path: str | PathLike[str]) -> "Fit | Average | Study":
 
     Returns
     -------
-    Fit, Average or Study
+    Fit, Average, Study or Discoveries
 
     Raises
     ------
@@ -44,4 +45,6 @@ def load(path: str | PathLike[str]) -> "Fit | Average | Study":
         values = saved_values(tree, kind)
         if kind == "average":
             return rebuild(Average, values)
+        if kind == "discoveries":
+            return rebuild(Discoveries, values)
         return rebuild(Fit, fit_from_version_1(values) if version == 1 else values)

@@ -5,13 +5,13 @@ present mean, as in penalised quasi-likelihood (Breslow and Clayton 1993). Short
 alternate with new sites.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from ewa_pymc.data.design import Coefficients
 from ewa_pymc.inference.supports.aggregate import Aggregate
+from ewa_pymc.inference.supports.columns import NothingToExplain
 from ewa_pymc.inference.supports.regression import supports_of
 from ewa_pymc.losses.binomial import Binomial
 from ewa_pymc.losses.huber import Huber
@@ -24,7 +24,6 @@ _SHORT = 20  # sweeps
 # The least and the most sweeps of each run. The next run starts only if this one is too rough.
 _RUNS = ((60, 60), (100, 200), (400, 800), (1600, 3200))
 _PRECISE = 0.1  # Monte Carlo error of the fitted values, in the noise's sds
-_LARGEST_ODDS = 100.0  # of a column over the median one, or it would take all the prior's mass
 
 
 class SupportsMean(NamedTuple):
@@ -57,13 +56,6 @@ def _null(regression: Regression) -> Coefficients:
     return Coefficients(level * regression.has_intercept, np.zeros(regression.p))
 
 
-def _with_bounded_odds(regression: Regression) -> Regression:
-    factors = regression.design.factors
-    least = np.median(factors[factors > 0]) / _LARGEST_ODDS
-    factors = np.where(factors > 0, np.maximum(factors, least), 0)
-    return replace(regression, design=replace(regression.design, factors=factors))
-
-
 def _run(
     regression: Regression,
     at: Coefficients,
@@ -77,7 +69,7 @@ def _run(
         precision = damped_sites(regression, regression.eta(_null(regression))).precision
         scales = np.full(np.count_nonzero(~free), np.sqrt(precision.mean()))
     found = supports_of(
-        _with_bounded_odds(regression),
+        regression,
         damped_sites(regression, regression.eta(at)),
         sigma=sigma if loss.has_sigma else 1.0,
         scales=scales,
@@ -128,5 +120,5 @@ def refit_supports(
             part, part.design.from_original(near), sigma, whole._replace(states=states)
         )
         return part.design.to_original(_run(part, at, sigma, start, (_SHORT, _SHORT)).rule)
-    except ValueError:  # the fold held the only rows in which y varies, or left too few
+    except NothingToExplain:  # the fold held the only rows in which y varies, or left too few
         return near

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from os import PathLike
 
+from ewa_pymc.results.discoveries import DiscoveriesResult
 from ewa_pymc.results.fit import FitResult
 
 
@@ -74,19 +75,27 @@ class Fit(FitResult):
 
         save_record(self, path, "fit", include_data=include_data)
 
-    def report(self, path: str | PathLike[str], *, include_data: bool = False) -> None:
+    def report(
+        self,
+        path: str | PathLike[str],
+        *,
+        discoveries: DiscoveriesResult | None = None,
+        include_data: bool = False,
+    ) -> None:
         """Write a self-contained HTML page on the fit.
 
         Parameters
         ----------
         path : str or path-like
+        discoveries : Discoveries, optional
+            What `discover` found in the same data, for a section on which columns matter.
         include_data : bool
             Whether to name the unusual rows and list their values. Otherwise rows appear only as
             unlabelled points.
         """
         from ewa_pymc.report.page import write_report
 
-        write_report(self, path, include_data)
+        write_report(self, path, discoveries, include_data)
 
     def _repr_html_(self) -> str:
         from ewa_pymc.report.page import fit_html
