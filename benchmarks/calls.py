@@ -41,7 +41,7 @@ def _spectra(rng: np.random.Generator, n: int, p: int) -> np.ndarray:
 
 def _markers(rng: np.random.Generator, n: int, p: int) -> np.ndarray:
     cut = rng.uniform(0, 1.5, p)
-    return sum(1.0 * (ewa.simulate(n, p, 0, 0.95, rng).X > cut) for _ in "ab")
+    return sum(1.0 * (cut < ewa.simulate(n, p, 0, 0.95, rng).X) for _ in "ab")
 
 
 def _correlated(rng: np.random.Generator, n: int, p: int) -> np.ndarray:

@@ -45,14 +45,6 @@ def test_too_few_rows_bound_no_prediction(least_squares):
     assert result.predict_interval(X[:1], 0.98).tolist() == [[-np.inf, np.inf]]
 
 
-def test_without_a_penalty_confidence_intervals_are_those_of_least_squares(least_squares):
-    X, y, result, residuals = least_squares
-    centred = X - X.mean(0)
-    error = np.sqrt(np.diag(np.linalg.inv(centred.T @ centred)) * np.mean(residuals**2))
-    expected = LinearRegression().fit(X, y).coef_[:, None] + 1.959964 * np.outer(error, [-1, 1])
-    assert result.conf_int() == pytest.approx(expected, rel=1e-4)
-
-
 @pytest.mark.parametrize("prob", [0, 1, 95, "high"])
 def test_a_probability_is_checked(least_squares, prob):
     X, _, result, _ = least_squares

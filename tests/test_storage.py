@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from fixtures.make import X as FIXTURE_X
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -263,3 +264,13 @@ def test_a_fit_is_unaffected_by_later_changes_to_the_data():
     flatten(first)  # computes all that is deferred
     matrix[:] = response[:] = weights[:] = offset[:] = np.nan
     assert_same(second, first)
+
+
+@pytest.mark.parametrize(
+    "file", sorted(FIXTURES.glob("version_*/*.nc")), ids=lambda file: file.stem
+)
+def test_the_files_of_each_later_format_open_and_predict_as_they_did(file):
+    result, expected = ewa.load(file), pd.read_csv(file.with_name("predictions.csv"))
+    assert "a/b" in repr(result)
+    if file.stem in expected:
+        assert_allclose(result.predict(FIXTURE_X), expected[file.stem])

@@ -56,7 +56,7 @@ def mode_stands_in(solution: Solution) -> bool:
     return temperature * solution.df <= _COLD * (regression.n - solution.df)
 
 
-def _refit(solution: Solution, fold: Array, mode: Coefficients) -> Coefficients:
+def refit(solution: Solution, fold: Array, mode: Coefficients) -> Coefficients:
     """The aggregate without the rows of `fold`, whose Lasso is `mode`, on the whole design."""
     posterior, part = solution.posterior, solution.posterior.regression.on(~fold)
     if not part.p:
@@ -72,8 +72,8 @@ def _refit(solution: Solution, fold: Array, mode: Coefficients) -> Coefficients:
         start = Start(working, (solution.ep.a[kept] * share, solution.ep.m[kept] * share))
     else:  # EP is slow from a mode that gives one of several copies everything
         mode = lasso(part, posterior.lam, mode)
-    refit = solve(replace(posterior, regression=part), mode, _EP_TOLERANCE, start)
-    return part.design.to_original(refit.mean)
+    solved = solve(replace(posterior, regression=part), mode, _EP_TOLERANCE, start)
+    return part.design.to_original(solved.mean)
 
 
 def _refitted(solution: Solution, folds: Array, modes: Fits) -> HeldOut:
@@ -81,7 +81,7 @@ def _refitted(solution: Solution, folds: Array, modes: Fits) -> HeldOut:
     regression = solution.posterior.regression
 
     def eta(k: int) -> Array:
-        return regression.eta(_refit(solution, folds[k], modes.rule(k)))
+        return regression.eta(refit(solution, folds[k], modes.rule(k)))
 
     large = regression.design.columns.size * min(regression.n, regression.p) > _WORTH_THREADS
     etas = map_on_cores(eta, range(len(folds))) if large else list(map(eta, range(len(folds))))

@@ -15,7 +15,7 @@ from ewa_pymc.intervals.extent import clipping_limits
 from ewa_pymc.losses.regression import Regression
 from ewa_pymc.runtime.threads import map_on_cores
 from ewa_pymc.runtime.types import Array
-from ewa_pymc.selection.cross_validation import HeldOut, _refit, score
+from ewa_pymc.selection.cross_validation import HeldOut, refit, score
 from ewa_pymc.selection.settings import Choice, choose
 
 _LARGEST_ERROR = 0.1  # of the noise's sd, which adds 1% to the squared error of a prediction
@@ -66,7 +66,7 @@ class Halves(NamedTuple):
         solution, cv = self.warm.solution, self.warm.pilot.cv
         regression, modes = cv.regression, cv.modes(solution.posterior.lam)
         rules = map_on_cores(
-            lambda k: _refit(solution, cv.folds[k], modes.rule(k)), range(len(cv.folds))
+            lambda k: refit(solution, cv.folds[k], modes.rule(k)), range(len(cv.folds))
         )
         etas = []
         for fold, rule in zip(cv.folds, rules, strict=True):

@@ -13,17 +13,21 @@ from ewa_pymc.inference.transport.density import log_density
 from ewa_pymc.inference.transport.layout import Transport
 from ewa_pymc.inference.transport.triangular import PANEL, PARAMETER_ROWS
 from ewa_pymc.inference.true_loss import kernel_arguments
-from ewa_pymc.runtime.jit import c_callback
+from ewa_pymc.runtime.jit import c_callback, inlined
 
 _DOUBLES, _ADDRESSES = types.CPointer(float64), types.CPointer(types.voidptr)
 _DIVERGED = 4  # nutpie takes a positive status for a divergence, and a negative one for a crash
 
 
+@inlined
+def _sizes(at: Any) -> Any:
+    return carray(at[0], 7, np.int64)
+
+
 @c_callback(int64(uint64, _DOUBLES, _DOUBLES, _DOUBLES, _ADDRESSES))
 def _logp(size: int, z: Any, gradient: Any, value: Any, at: Any) -> int:
     """`at` holds the addresses of the arrays that `native_model` lists."""
-    inactive, all_rows, steps, rows, kind, depth, n = carray(at[0], 7, np.int64)
-    depth, n, all_rows = int(depth), int(n), int(all_rows)
+    inactive, all_rows, steps, rows, kind, depth, n = _sizes(at)
     value[0], found = log_density(
         carray(z, size),
         (kind, carray(at[10], (depth, n), np.float64), carray(at[11], (all_rows, n), np.float64)),
