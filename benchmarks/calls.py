@@ -114,7 +114,8 @@ def run(
     ratios: dict[tuple[str, str], list[float]] = {}
     print("Seconds. In brackets, what is computed on first use. ! marks a failed verdict.")
     print(
-        f"| Problem | Family | {'cv.glmnet' if rscript else 'scikit-learn'} | {' | '.join(asked or CALLS)} |"
+        f"| Problem | Family | {'cv.glmnet' if rscript else 'scikit-learn'} | "
+        f"{' | '.join(asked or CALLS)} |"
     )
     for name, family, make in _problems(tables):
         if not wanted(f"{name} {family}"):
@@ -135,5 +136,6 @@ def run(
         print(f"| {name}, {shape} | {family} | {peer:.2g} | {' | '.join(cells)} |", flush=True)
     for (call, family), found in sorted(ratios.items()):
         print(
-            f"{call}, {family}: the peer takes {geometric_mean(found):.2f} times as long; least {min(found):.2f}"
+            f"{call}, {family}: the peer takes {geometric_mean(found):.2f} times as long; "
+            f"least {min(found):.2f}"
         )

@@ -1,4 +1,4 @@
-"""Whether `fit.mcse` is honest: the spread of the means over seeds, in units of the stated error."""
+"""Whether `fit.mcse` is honest: the means' spread over seeds, in units of the stated error."""
 
 import numpy as np
 

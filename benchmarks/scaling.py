@@ -35,8 +35,8 @@ def _measure(n: int, p: int, method: str) -> str:
     fit(30, 40)  # imports
     result, seconds = fit(n, p)
     return (
-        f"{n:>6,} × {p:<8,}{method:11}{seconds:8.2f} s{peak_megabytes():8,.0f} MB at the peak, of which X "
-        f"{n * p * 8e-6:,.0f}; ok={result.diagnostics.ok}"
+        f"{n:>6,} × {p:<8,}{method:11}{seconds:8.2f} s{peak_megabytes():8,.0f} MB at the peak, "
+        f"of which X {n * p * 8e-6:,.0f}; ok={result.diagnostics.ok}"
     )
 
 

@@ -1,6 +1,7 @@
 """The notebooks, and how to run one from top to bottom."""
 
 import os
+import re
 from pathlib import Path
 
 import nbformat
@@ -9,6 +10,7 @@ from jupyter_client.kernelspec import KernelSpecManager
 from nbclient import NotebookClient
 
 NOTEBOOKS = sorted(Path(__file__).parent.glob("*.ipynb"))
+_COMPILING = re.compile(r"ewa-pymc is compiling .*\n")  # no warning, and only on a first run
 
 
 def execute(path: Path) -> nbformat.NotebookNode:
@@ -21,7 +23,10 @@ def execute(path: Path) -> nbformat.NotebookNode:
     client = NotebookClient(notebook, kernel, record_timing=False, coalesce_streams=True)
     client.execute(cwd=path.parent, env=os.environ | {"MPLBACKEND": "inline"}, cleanup_kc=True)
     for cell in notebook.cells:
-        for output in cell.get("outputs", ()):
-            if output.get("name") == "stderr":
+        for output in list(cell.get("outputs", ())):
+            if output.get("name") != "stderr":
+                continue
+            if not _COMPILING.fullmatch(output.text):
                 raise RuntimeError(f"{path.name} warned:\n{output.text}")
+            cell.outputs.remove(output)
     return notebook

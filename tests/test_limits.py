@@ -104,6 +104,22 @@ require_memory(100, 100_000)
     assert "100,000 columns needs about 0.4 GB of memory, but ulimit -v leaves 0.3" in done.stderr
 
 
+def test_sparse_rows_get_what_dense_ones_get():
+    rng = np.random.default_rng(0)
+    X, new = (rng.normal(0, size, (30, 8)) * (rng.random((30, 8)) < 0.4) for size in (1, 5))
+    X[:, 0], new[:20, 0] = rng.uniform(5, 6, 30), 5.5  # a range without zero
+    for result in (ewa.fit(X, X.sum(1), method="ep"), ewa.average(X, X.sum(1) + rng.random(30))):
+        flags = result.extrapolates(new)
+        assert 0 < flags[:20].sum() < 20
+        assert flags[20:].all()
+        assert (result.extrapolates(scipy.sparse.csr_array(new)) == flags).all()
+        with pytest.warns(ewa.ExtrapolationWarning):
+            dense, sparse = (
+                result.predict_interval(f(new)) for f in (np.array, scipy.sparse.coo_array)
+            )
+        np.testing.assert_allclose(sparse, dense)
+
+
 def test_sparse_rows_are_predicted_without_being_made_dense():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(10, 2000))

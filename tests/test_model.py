@@ -15,9 +15,9 @@ X, Y = regression(20, 3, signals=1, rho=0.6)
 SETTINGS = (0.3, 1.0, 1.0)
 
 
-def assert_near(result, mean):
+def assert_near(result, mean, mcse=0):
     assert result.diagnostics.ok
-    assert (abs(result.coef - mean) < 4.5 * result.mcse).all()
+    assert (abs(result.coef - mean) < 4.5 * np.hypot(result.mcse, mcse)).all()
     assert (result.mcse < 0.05 * result.sd).all()
 
 
@@ -146,7 +146,7 @@ def test_group_intercepts_in_an_enclosing_model_converge_when_cold(shape):
         np.c_[X, group == 1, group == 2], y, **settings, method="importance", seed=0,
         penalty_factor=np.r_[np.ones(shape[1]), 0, 0], progressbar=False,
     )  # fmt: skip
-    assert_near(result, truth.coef[:-2])
+    assert_near(result, truth.coef[:-2], truth.mcse[:-2])
     means = result.idata["posterior"]["levels"].mean(("chain", "draw")).to_numpy()
     found = means[1:] - means[0]
     assert (abs(found - truth.coef[-2:]) < 4.5 * truth.sd[-2:] / np.sqrt(400)).all()
@@ -200,7 +200,7 @@ def test_a_copied_or_named_model_is_still_known():
         ewa.build_model(X, Y, *SETTINGS)
     for model in (ewa.build_model(X, Y, *SETTINGS).copy(), named, named.copy()):
         idata = ewa.sample(model, seed=0, progressbar=False)
-        assert model["beta"].name in idata["posterior"]
+        assert model.deterministics[0].name in idata["posterior"]
         np.testing.assert_array_equal(ewa.summarize(model, idata).coef, expected.coef)
 
 
@@ -220,5 +220,9 @@ def test_constant_and_excluded_columns_keep_their_places():
     assert literal.compile_logp(mode="FAST_COMPILE")({"z": beta[1:]}) == pytest.approx(expected)
     model = ewa.build_model(wider, Y, *SETTINGS, penalty_factor=factors)
     to_beta = model.compile_fn(model.replace_rvs_by_values([model["beta"]])[0], mode="FAST_COMPILE")
+    idata = ewa.sample(literal, 500, tune=300, seed=0, progressbar=False)
+    assert ewa.diagnose(idata).ok
+    del idata["posterior"]["beta"].attrs["left_out"]  # as from pm.sample
+    assert ewa.summarize(literal, idata).diagnostics.ok
     found = to_beta({"z": np.zeros(3), "z_constant": np.array([3.0])})
     assert found[[0, 4]] == pytest.approx([0, 3 / (0.3 * 20)])

@@ -58,6 +58,8 @@ def test_each_plot_draws_on_given_axes_or_makes_its_own(name, fit, study, cox):
     plot, panels = getattr(plots, name), name in ("trace", "rank")
     of_study = name in ("paths", "risk_curves", "risk_map", "h_bound")
     subject = study if of_study else cox if name in ("survival", "spectrum") else fit
+    if name == "inclusion":
+        subject = ewa.discover(*ewa.simulate(40, 8, 2, seed=0)[:2], seed=0, progressbar=False)
     figure = Figure(figsize=(9, 7), layout="constrained")
     given = figure.subplots(2, 2) if panels else figure.subplots()
     assert list(np.ravel(plot(subject, ax=given))) == list(np.ravel(given))

@@ -1,5 +1,6 @@
 """The thread pool, the user's thread limits, and Ctrl-C."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -114,6 +115,8 @@ def test_ctrl_c_in_a_kernel_that_returns_arrays_is_a_keyboard_interrupt():
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
 
+# An interrupt can land between the opening of a file and its `with`, in any Python code.
+@pytest.mark.filterwarnings("ignore:unclosed file:ResourceWarning")
 @pytest.mark.parametrize("method", ["ep", "importance"])
 def test_ctrl_c_stops_a_fit_and_leaves_the_next_one_right(method):
     def fit():
@@ -123,6 +126,7 @@ def test_ctrl_c_stops_a_fit_and_leaves_the_next_one_right(method):
     for delay in np.linspace(0.005, 0.03, 15):
         with pytest.raises(KeyboardInterrupt):
             interrupt(fit, delay)
+    gc.collect()
     assert fit().tolist() == expected.tolist()
 
 

@@ -170,7 +170,7 @@ def test_the_held_out_loss_is_that_of_refits(temperature, family):
         predicted[out] = refit.predict(X[out])
     losses = (y - predicted) ** 2 if family == "gaussian" else -np.log(abs(1 - y - predicted))
     # At T = 1/p the Lasso's refits stand in for the aggregate's.
-    # When warm, EP on the folds stops at a twentieth of a posterior sd.
+    # When warm, EP on the folds stops at 0.03 of a posterior sd.
     slack = {0: 0.002, None: 0.03, 1: 0.01}[temperature]
     assert result.loo_loss == pytest.approx(np.average(losses, weights=weights), rel=slack)
 

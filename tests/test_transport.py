@@ -14,7 +14,10 @@ from ewa_pymc.inference.transport.batch import push_batch, tails_at
 from ewa_pymc.inference.transport.build import transport_for_nuts, transport_for_weights
 from ewa_pymc.inference.transport.density import log_density, pullback, push
 from ewa_pymc.inference.transport.triangular import BOUND, EXACT, NORMAL, STEEP, TRUNCATED
+from ewa_pymc.inference.true_loss import kernel_arguments
 from ewa_pymc.losses.least_squares import LeastSquares
+
+GAUSSIAN = kernel_arguments(None)
 
 PROBLEMS = {
     "wide and cold": (*regression(40, 300), 0.4, 1 / 300),
@@ -66,7 +69,7 @@ def test_density_is_the_literal_one_plus_the_log_jacobian(name):
         jacobian = differences(lambda point: push(point, start, *arrays)[0], z)
         assert np.linalg.slogdet(jacobian) == pytest.approx((1, log_jacobian), abs=1e-4)
         literal = -np.sum((y - theta @ columns) ** 2) / 2 - b @ abs(theta)
-        gaps.append(log_density(z, *arrays)[0] - literal - log_jacobian)
+        gaps.append(log_density(z, GAUSSIAN, *arrays)[0] - literal - log_jacobian)
     assert np.ptp(gaps) < 1e-7
 
 
@@ -76,8 +79,8 @@ def test_gradients_match_finite_differences(name):
     rng = np.random.default_rng(1)
     z, cotangent = rng.standard_normal((2, PROBLEMS[name][0].shape[1]))
     start = rng.standard_normal(transport.rows)
-    expected = differences(lambda point: log_density(point, *arrays)[0], z)
-    np.testing.assert_allclose(log_density(z, *arrays)[1], expected, atol=1e-4, rtol=1e-4)
+    expected = differences(lambda point: log_density(point, GAUSSIAN, *arrays)[0], z)
+    np.testing.assert_allclose(log_density(z, GAUSSIAN, *arrays)[1], expected, atol=1e-4, rtol=1e-4)
 
     def objective(z, start):
         theta, log_jacobian = push(z, start, *arrays)
@@ -93,10 +96,13 @@ def test_a_batch_maps_and_weighs_as_single_draws_do(name):
     ep, transport, arrays = build(*PROBLEMS[name])
     z = 1.3 * np.random.default_rng(2).standard_normal((150, len(ep.a)))
     expected = np.array([push(row, np.zeros(transport.rows), *arrays)[0] for row in z])
-    found = transported_draws(ep, transport, z[None])
+    found = transported_draws(transport, z[None])
     assert (abs(found - expected) < 1e-9 * expected.std(axis=0)).all()
     log_weights = push_batch(transport.mapping, tails_at(transport, z)).log_weights
-    assert np.ptp(log_weights - [log_density(row, *arrays)[0] + row @ row / 2 for row in z]) < 1e-8
+    assert (
+        np.ptp(log_weights - [log_density(row, GAUSSIAN, *arrays)[0] + row @ row / 2 for row in z])
+        < 1e-8
+    )
 
 
 def test_arrays_of_the_wrong_size_are_refused():
@@ -118,5 +124,5 @@ def test_arrays_of_the_wrong_size_are_refused():
 def test_the_transported_posterior_is_near_a_standard_normal(n, p, log_lam, log_temperature, seed):
     arrays = build(*regression(n, p, seed=seed), 10**log_lam, 10**log_temperature)[2]
     draws = np.random.default_rng(seed).standard_normal((21, p))
-    misses = [np.mean((log_density(z, *arrays)[1] + z) ** 2) for z in draws]
+    misses = [np.mean((log_density(z, GAUSSIAN, *arrays)[1] + z) ** 2) for z in draws]
     assert np.median(misses) < 0.25

@@ -124,7 +124,8 @@ def oracle_bounds(
 
     if family != "gaussian":
         raise FamilyError(
-            f"The oracle bounds have no meaning for family={family!r}: they are for the Gaussian loss alone."
+            f"The oracle bounds have no meaning for family={family!r}: "
+            "they are for the Gaussian loss alone."
         )
     sigma, factor = checks.positive("sigma", sigma), checks.positive("factor", factor)
     seeds = plan_run(None, None, seed, False).rng.integers(

@@ -20,7 +20,8 @@ from ewa_pymc.selection.settings import choose, noise_scale
 def _without_intercept(solution: Solution) -> Approximation:
     """EP's answer for the coefficients alone, since any intercept is the user's."""
     ep, working, regression = solution.ep, solution.working, solution.posterior.regression
-    assert ep is not None and working is not None
+    assert ep is not None
+    assert working is not None
     if not regression.samples_intercept:
         return ep
     p, columns = regression.p, regression.design.columns

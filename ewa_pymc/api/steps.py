@@ -6,7 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ewa_pymc.api.fitting.assemble import Answer, assemble
-from ewa_pymc.api.fitting.draws import add_pointwise, coordinate_names, gaussian_intercepts
+from ewa_pymc.api.fitting.draws import (
+    add_pointwise,
+    coordinate_names,
+    gaussian_intercepts,
+    mark_left_out,
+)
 from ewa_pymc.api.fitting.methods import Task, draw_chains, from_chains
 from ewa_pymc.api.fitting.result import Fit
 from ewa_pymc.api.inputs import pose
@@ -235,7 +240,13 @@ def sample(
     # When cold, PyMC's jitter would put an offset hundreds of sds from the posterior.
     jittered = {rv for rv in model.free_RVs if model.rvs_to_values[rv].name not in start}
     compiled = nutpie.compile_pymc_model(model, initial_points=start, jitter_rvs=jittered)
-    return run_nutpie(compiled, run, _GENERAL_TUNE if tune is None else tune, sampler_options)
+    idata = run_nutpie(compiled, run, _GENERAL_TUNE if tune is None else tune, sampler_options)
+    if (
+        origin is not None
+        and (beta := idata["posterior"].data_vars.get(origin.prefix + "beta")) is not None
+    ):
+        mark_left_out(origin.data, beta)
+    return idata
 
 
 def _own_names(origin: _Origin, idata: Any) -> "xr.DataTree":
@@ -250,6 +261,7 @@ def _own_names(origin: _Origin, idata: Any) -> "xr.DataTree":
     )
     if tuple(idata["posterior"]["beta"].indexes.get("feature", ())) != origin.data.schema.features:
         raise ValueError("idata holds other features than the model: it is from another model.")
+    mark_left_out(origin.data, idata["posterior"].data_vars["beta"])
     return idata
 
 

@@ -117,7 +117,7 @@ def _with_row_sites(
         shift = abs(pulls[1] - pulls[0]) * np.sqrt(abs(leverage) / sites.precision) / posterior.unit
         stretch = abs(new.precision / sites.precision - 1) * leverage
         previous, error = error, float(max(np.linalg.norm(shift), stretch.max()))
-        settled = error < max(10 * tolerance, _LEAST_ROW_TOLERANCE)
+        settled = error < max(2 * tolerance, _LEAST_ROW_TOLERANCE)
         if (settled and ep.mismatch.max() < tolerance) or not remaining:
             break
         step = max(step / 2, _LEAST_STEP) if error > previous else min(1.3 * step, 1.0)

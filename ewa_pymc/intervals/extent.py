@@ -4,7 +4,7 @@ A row is flagged if one value is far beyond its column's range, or if the row as
 far from the middle of the ranges as any training row was.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,13 +47,6 @@ def _survey(columns: Array) -> tuple[Array, Array, Array]:
     return ends, beyond, squares
 
 
-def _dense_chunks(matrix: Any) -> Iterator[Array]:
-    size = 1 + _CHUNK // matrix.shape[1]
-    for first in range(0, matrix.shape[0], size):
-        rows = matrix[first : first + size]
-        yield rows.toarray() if scipy.sparse.issparse(rows) else rows
-
-
 def clipping_limits(low: Array, high: Array) -> tuple[Array, Array]:
     """One range's width beyond each end. A column that did not vary has no limits."""
     width = np.where(low < high, high - low, np.inf)
@@ -81,33 +74,57 @@ class Extent:
         low, high = design.expand(ends[0], -np.inf), design.expand(ends[1], np.inf)
         return cls(low, high, design.expand(margin, 1), float(np.sqrt(squares.max())))
 
+    def _over_rows(
+        self, combine: np.ufunc, term: Callable[[Array, Any], Array], matrix: Any
+    ) -> Array:
+        """Combine each row's ``term(values, columns)``, which is 0 for a zero within its range.
+
+        So of a sparse matrix, only the few columns whose range lacks zero are made dense.
+        """
+        found, columns = np.zeros(matrix.shape[0]), slice(None)
+        if is_sparse := scipy.sparse.issparse(matrix):
+            lacks_zero, entries = (self.low > 0) | (self.high < 0), matrix.tocoo(copy=True)
+            entries.sum_duplicates()
+            terms = term(entries.data, entries.col)
+            combine.at(found, entries.row, np.where(lacks_zero[entries.col], 0, terms))
+            columns = np.flatnonzero(lacks_zero)  # type: ignore[assignment]
+            matrix = matrix[:, columns]
+        size = 1 + _CHUNK // max(matrix.shape[1], 1)
+        for low in range(0, len(found), size):
+            rows, part = matrix[low : low + size], found[low : low + size]
+            terms = term(rows.toarray() if is_sparse else rows, columns)
+            combine(part, combine.reduce(terms, axis=1, initial=0.0), out=part)
+        return found
+
     def distances(self, matrix: Array) -> Array:
         """Of each row of a dense or sparse matrix."""
         used = np.isfinite(self.low) & (self.low < self.high)
         if not used.any():
             return np.zeros(matrix.shape[0])
-        middle, half = (
-            (self.low[used] + self.high[used]) / 2,
-            (self.high[used] - self.low[used]) / 2,
+        low, high = np.where(used, self.low, -1), np.where(used, self.high, 1)
+        middle, scale = (low + high) / 2, used * 2 / (high - low)
+        at_zero = (middle * scale) ** 2 * ((low <= 0) & (high >= 0))
+
+        def beyond(values: Array, j: Any) -> Array:
+            return np.maximum(abs(values - middle[j]) * scale[j] - 1, 0) / (2 * self.margin[j])
+
+        def square(values: Array, j: Any) -> Array:
+            return ((values - middle[j]) * scale[j]) ** 2 - at_zero[j]
+
+        radii = np.sqrt(np.maximum(self._over_rows(np.add, square, matrix) + at_zero.sum(), 0))
+        return np.maximum(
+            self._over_rows(np.maximum, beyond, matrix), radii / (_RADII * self.radius)
         )
-        found = []
-        for rows in _dense_chunks(matrix):
-            sizes = abs(rows[:, used] - middle) / half
-            beyond = np.max((sizes - 1) / (2 * self.margin[used]), axis=1)
-            found.append(np.maximum(beyond, np.linalg.norm(sizes, axis=1) / (_RADII * self.radius)))
-        return np.concatenate(found)
 
     def clipped_product(self, matrix: Array, coef: Array) -> Array:
         """`matrix` times `coef`, with each value brought within its `clipping_limits`."""
-        limits = clipping_limits(self.low, self.high)
-        return np.concatenate([rows.clip(*limits) @ coef for rows in _dense_chunks(matrix)])
+        least, most = clipping_limits(self.low, self.high)
+        return self._over_rows(np.add, lambda x, j: x.clip(least[j], most[j]) * coef[j], matrix)
 
     def clips(self, matrix: Array) -> Array:
         """Whether each row has a value that `clipped_product` changes."""
         least, most = clipping_limits(self.low, self.high)
-        return np.concatenate(
-            [((rows < least) | (rows > most)).any(axis=1) for rows in _dense_chunks(matrix)]
-        )
+        return self._over_rows(np.add, lambda x, j: (x < least[j]) | (x > most[j]), matrix) > 0
 
 
 def widening(distances: Array) -> Array:

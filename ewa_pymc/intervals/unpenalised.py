@@ -18,7 +18,7 @@ _UNDETERMINED = 1e-5  # the length of a coefficient's part in the directions tha
 
 
 def scoring_problem(regression: Regression, eta: Array) -> WorkingProblem:
-    """The least-squares problem of a Fisher scoring step from η, with the intercept profiled out."""
+    """The least-squares problem of a Fisher scoring step from η, without the intercept."""
     loss, weights, design = regression.loss, regression.weights, regression.design
     slope, information = loss.expansion(eta, weights).slope, loss.information(eta, weights)
     sites = RowSites.through(eta - regression.offset, slope, information, weights)

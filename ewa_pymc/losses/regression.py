@@ -131,10 +131,11 @@ def _require_proper(regression: Regression, data: Data) -> None:
         )
     ones = np.ones((int(regression.has_intercept), regression.n))
     if not regression.loss.has_finite_fit(np.vstack([free, ones])):
+        names = checks.listed(features[data.penalty_factors == 0].tolist())
         raise ValueError(
-            f"The unpenalised columns ({checks.listed(features[data.penalty_factors == 0].tolist())})"
-            " separate the outcomes perfectly for some rows, so their coefficients are infinite "
-            "and the posterior does not exist. Give them a penalty_factor above 0, or drop them."
+            f"The unpenalised columns ({names}) separate the outcomes perfectly for some rows, so "
+            "their coefficients are infinite and the posterior does not exist. Give them a "
+            "penalty_factor above 0, or drop them."
         )
 
 

@@ -42,7 +42,9 @@ def literal_coefficients(names: Names, prior: LaplacePrior) -> Any:
     pm.modelcontext(None).add_coord(dimension, prior.features)
     if free.all():
         return pm.Flat(names.beta, dims=dimension)
-    beta = pt.zeros(len(free))[np.flatnonzero(free)].set(pm.Flat(names.of("z"), shape=free.sum()))
+    beta = pt.zeros(len(free))[np.flatnonzero(free)].set(
+        pm.Flat(names.of("z"), shape=int(free.sum()))
+    )
     return pm.Deterministic(names.beta, beta, dims=dimension)
 
 

@@ -29,7 +29,7 @@ def user_units(posterior: Posterior) -> Array:
 
 
 def prior_scales(data: Data, posterior: Posterior) -> Array:
-    """The Laplace scale of each uninformative column, whose posterior is its prior; 0 if left out."""
+    """The Laplace scale of each constant column, whose posterior is its prior; 0 if left out."""
     factors = data.penalty_factors[~posterior.regression.design.informative]
     return posterior.tau / (posterior.lam * factors)
 

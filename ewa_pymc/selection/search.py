@@ -134,7 +134,8 @@ def lasso_curve(cv: CrossValidation) -> RiskCurve:
             if _is_exhausted(cv, point) or _is_unpenalised(cv, lam, point):
                 break
             if not to_the_end and point.risk - errors * point.error > curve.best.risk:
-                if not (to_the_end := _no_penalty_may_win(cv, curve.best_lam)):
+                to_the_end = _no_penalty_may_win(cv, curve.best_lam)
+                if not to_the_end:
                     break
     return curve
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ewa_pymc.data.dataset import Data
+from ewa_pymc.inference.diagnostics.judge import LEFT_OUT
 from ewa_pymc.inference.posterior import Posterior
 from ewa_pymc.losses.loss import RowLoss
 from ewa_pymc.results.moments import prior_scales, user_units
@@ -42,6 +43,12 @@ def gaussian_intercepts(posterior: Posterior, beta: Array, rng: np.random.Genera
     return rng.normal(level - beta @ posterior.regression.design.means, math.sqrt(posterior.tau))
 
 
+def mark_left_out(data: Data, beta: "xr.DataArray") -> None:
+    """Tell the verdict which coefficients stay at zero by design, and not as a stuck chain does."""
+    if (positions := np.flatnonzero(np.isinf(data.penalty_factors))).size:
+        beta.attrs[LEFT_OUT] = positions
+
+
 def posterior_group(
     data: Data, posterior: Posterior, theta: Array, chains: int, rng: np.random.Generator
 ) -> "xr.Dataset":
@@ -63,7 +70,9 @@ def posterior_group(
         "draw": range(shape[1]),
         "feature": list(data.schema.features),
     }
-    return xr.Dataset(variables, coords)
+    group = xr.Dataset(variables, coords)
+    mark_left_out(data, group["beta"])
+    return group
 
 
 def add_pointwise(

@@ -20,6 +20,7 @@ from ewa_pymc.runtime.types import Array
 if TYPE_CHECKING:
     import xarray as xr
 
+LEFT_OUT = "left_out"  # an attribute of beta: the positions of the coefficients fixed at zero
 _FALSE_ALARM = 1e-3  # the chance that any R-hat of a converged run passes its limit
 _USUAL_RHAT_LIMIT = 1.01
 _LEAST_BFMI = 0.3
@@ -93,7 +94,7 @@ def _labelled_draws(posterior: "xr.Dataset") -> list[tuple[list[str], Array]]:
         draws = draws.reshape(*draws.shape[:2], -1)
         if name == "beta" and "feature" in variable.coords:
             names = [str(feature) for feature in variable["feature"].to_numpy()]
-            judged = draws[:, :8].any(axis=(0, 1))  # a column that was left out stays at zero
+            judged = ~np.isin(np.arange(len(names)), variable.attrs.get(LEFT_OUT, []))
         else:
             several = draws.shape[2] > 1
             names = [f"{name}[{j}]" if several else str(name) for j in range(draws.shape[2])]

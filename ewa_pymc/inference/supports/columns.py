@@ -69,7 +69,10 @@ def distinct_columns(residuals: Array, norms: Array, odds: Array, scales: Array 
         scale[usable] *= scales[firsts] / scale[firsts]
 
     position, share = np.full(p, -1), np.zeros(p)
-    first, position[usable] = np.unique(owner[usable], return_inverse=True)
+    # In the keys' order, so that the chains do not depend on that of the user's columns.
+    first = usable[order][owner[usable[order]] == usable[order]]
+    position[first] = np.arange(len(first))
+    position[usable] = position[owner[usable]]
     summed = np.bincount(position[usable], odds[usable])
     share[usable] = odds[usable] / summed[position[usable]]
     return Distinct(first, summed / summed.mean(), position, share, scale)
