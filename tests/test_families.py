@@ -251,7 +251,8 @@ def test_the_performance_is_that_of_held_out_predictions(family):
         ]
         expected = [sum(gaps) / 100, np.mean(pairs)]
         assert table.loc["concordance", "null"] == 0.5
-    assert table["held_out"].tolist() == pytest.approx(expected, rel=2e-3)
+    # The folds are solved until a step gains 10⁻³, which leaves 0.15·√10⁻³ in η.
+    assert table["held_out"].tolist() == pytest.approx(expected, rel=5e-3)
     assert table["held_out"].iloc[0] < table["null"].iloc[0]
 
 

@@ -98,7 +98,7 @@ def test_a_batch_maps_and_weighs_as_single_draws_do(name):
     expected = np.array([push(row, np.zeros(transport.rows), *arrays)[0] for row in z])
     found = transported_draws(transport, z[None])
     assert (abs(found - expected) < 1e-9 * expected.std(axis=0)).all()
-    log_weights = push_batch(transport.mapping, tails_at(transport, z)).log_weights
+    log_weights = push_batch(transport, tails_at(transport, z)).log_weights
     assert (
         np.ptp(log_weights - [log_density(row, GAUSSIAN, *arrays)[0] + row @ row / 2 for row in z])
         < 1e-8

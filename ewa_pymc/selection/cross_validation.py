@@ -17,7 +17,7 @@ from ewa_pymc.runtime.threads import map_on_cores
 from ewa_pymc.runtime.types import Array
 from ewa_pymc.selection.folds import deal_folds, mean_and_error, require_learnable
 
-_LASSO_TOLERANCE = 3e-4  # of the objective, gained by the last Newton step
+_LASSO_TOLERANCE = 1e-3  # of the objective, gained by the last Newton step
 _EP_TOLERANCE = 0.03  # posterior sds, on the worst coefficient: far below a prediction's error
 _COLD = 0.05  # of σ²: the most posterior variance of a new row's η at which the mode stands in
 _WARM = 0.2  # a T from which all the rows' answer is a better start for a fold than its own mode
