@@ -11,12 +11,12 @@ from .api.fitting.result import Fit as Fit
 from .api.guarantees import oracle_bounds as oracle_bounds
 from .api.guarantees import theory_lam as theory_lam
 from .api.load import load as load
+from .api.modelling.build import build_model as build_model
+from .api.modelling.prior import laplace_prior as laplace_prior
+from .api.modelling.sample import sample as sample
+from .api.modelling.summarize import summarize as summarize
 from .api.path.path import path as path
-from .api.prior import laplace_prior as laplace_prior
 from .api.simulate import simulate as simulate
-from .api.steps import build_model as build_model
-from .api.steps import sample as sample
-from .api.steps import summarize as summarize
 from .inference.diagnostics.judge import diagnose as diagnose
 from .inference.diagnostics.verdict import ConvergenceWarning as ConvergenceWarning
 from .inference.diagnostics.verdict import Diagnostics as Diagnostics

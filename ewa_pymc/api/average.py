@@ -9,6 +9,7 @@ from ewa_pymc.api.inputs import pose
 from ewa_pymc.data.design import Coefficients
 from ewa_pymc.inference.diagnostics.verdict import warn_unless_ok
 from ewa_pymc.losses.regression import Regression
+from ewa_pymc.runtime.progress import progress_when_slow
 from ewa_pymc.runtime.threads import serial_blas
 
 
@@ -32,6 +33,7 @@ def average(
     family: str | None = None,
     offset: Any = None,
     impute: bool = False,
+    progressbar: bool = True,
 ) -> Average:
     """Average the aggregate over supports and the aggregate at T = 1, half and half.
 
@@ -46,6 +48,7 @@ def average(
         The noise's scale, for both halves. By default each estimates its own.
     standardize, fit_intercept, penalty_factor, sample_weight, groups, family, offset, impute
         As in `fit`. Over supports, a penalty factor divides a column's prior odds.
+    progressbar : bool
 
     Returns
     -------
@@ -76,12 +79,13 @@ def average(
         offset=offset,
         impute=impute,
     )
-    halves = fit_halves(regression, sigma)
+    with progress_when_slow("Averaging", progressbar):
+        halves = fit_halves(regression, sigma)
     pilot, warm, design = halves.warm.pilot, halves.warm.solution, regression.design
     warn_unless_ok(halves.diagnostics)
     return Average(
         **predictor_fields(data, pilot.regression, design.to_original(halves.rule)),
-        **held_out_fields(data, pilot, warm, halves.held_out),
+        **held_out_fields(data, pilot, warm, halves.held_out, bool(progressbar)),
         supports_coef=design.unscaled(2 * halves.rule.coef - warm.mean.coef),
         warm_coef=design.unscaled(warm.mean.coef),
         lam=warm.posterior.lam,

@@ -15,6 +15,7 @@ def averaged(arguments: dict[str, Any]) -> tuple[Any, Any]:
     """The average, and its table of coefficients in the file's order."""
     from ewa_pymc.api.average import average
 
-    unused = (*_FOR_ONE_FIT, "progressbar")
-    result = average(**{name: value for name, value in arguments.items() if name not in unused})
+    result = average(
+        **{name: value for name, value in arguments.items() if name not in _FOR_ONE_FIT}
+    )
     return result, result.summary(None).loc[list(result.features)].reset_index()

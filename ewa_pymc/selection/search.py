@@ -13,7 +13,7 @@ from itertools import count, takewhile
 import numpy as np
 
 from ewa_pymc.inference.posterior import Posterior
-from ewa_pymc.runtime.progress import progress_when_slow
+from ewa_pymc.runtime.progress import note_step
 from ewa_pymc.runtime.types import Array
 from ewa_pymc.selection.cross_validation import CrossValidation, HeldOut
 
@@ -126,17 +126,16 @@ def lasso_curve(cv: CrossValidation) -> RiskCurve:
     curve, to_the_end = RiskCurve(0.0, {}), False
     # The risk's standard error is about risk·√(2/n). With few rows, a rise of one is clear enough.
     errors = min(_HOPELESS / math.sqrt(2 * cv.regression.unit_count), 1)
-    with progress_when_slow("Choosing λ") as advance:
-        for step in _useful_steps(cv, 0):
-            lam = grid_lam(cv, step)
-            curve.points[lam] = point = cv.lasso(lam)
-            advance()
-            if _is_exhausted(cv, point) or _is_unpenalised(cv, lam, point):
+    for step in _useful_steps(cv, 0):
+        lam = grid_lam(cv, step)
+        curve.points[lam] = point = cv.lasso(lam)
+        note_step(f"refitted at λ = {lam:.3g}")
+        if _is_exhausted(cv, point) or _is_unpenalised(cv, lam, point):
+            break
+        if not to_the_end and point.risk - errors * point.error > curve.best.risk:
+            to_the_end = _no_penalty_may_win(cv, curve.best_lam)
+            if not to_the_end:
                 break
-            if not to_the_end and point.risk - errors * point.error > curve.best.risk:
-                to_the_end = _no_penalty_may_win(cv, curve.best_lam)
-                if not to_the_end:
-                    break
     return curve
 
 
@@ -164,23 +163,22 @@ def aggregate_curve(
         lam = grid_lam(cv, min(max(step, empty), deepest))
         if lam not in curve.points:
             curve.points[lam] = cv.aggregate(Posterior(cv.regression, lam, temperature, sigma))
-            advance()
+            note_step(f"refitted at λ = {lam:.3g}, T = {temperature:.3g}")
         return curve.points[lam]
 
-    with progress_when_slow(f"Choosing λ at T = {temperature:.3g}") as advance:
-        # A warm fit wants a larger λ than the Lasso, and one at which it does not yet interpolate.
-        proposal = grid_step(cv, lasso_lam) - _STRIDE
-        at(proposal)
-        if (unsaturated := _step_at_df(cv, temperature, sigma, cv.regression.n)) < proposal:
-            at(proposal - _STRIDE * round((proposal - unsaturated) / _STRIDE))
-        for stride in (_STRIDE, 1):
-            best = None
-            while best != (best := grid_step(cv, curve.best_lam)):
-                point, above = at(best), at(best - stride)
-                levelled = best > proposal + _STRIDE and above.risk < (1 + _FLAT) * point.risk
-                if above.risk >= point.risk and not levelled and not _is_exhausted(cv, point):
-                    at(best + stride)
-        step = grid_step(cv, curve.best_lam)
-        while to_one_se and step > empty and at(step).risk <= curve.best.risk + curve.best.error:
-            step -= 1
+    # A warm fit wants a larger λ than the Lasso, and one at which it does not yet interpolate.
+    proposal = grid_step(cv, lasso_lam) - _STRIDE
+    at(proposal)
+    if (unsaturated := _step_at_df(cv, temperature, sigma, cv.regression.n)) < proposal:
+        at(proposal - _STRIDE * round((proposal - unsaturated) / _STRIDE))
+    for stride in (_STRIDE, 1):
+        best = None
+        while best != (best := grid_step(cv, curve.best_lam)):
+            point, above = at(best), at(best - stride)
+            levelled = best > proposal + _STRIDE and above.risk < (1 + _FLAT) * point.risk
+            if above.risk >= point.risk and not levelled and not _is_exhausted(cv, point):
+                at(best + stride)
+    step = grid_step(cv, curve.best_lam)
+    while to_one_se and step > empty and at(step).risk <= curve.best.risk + curve.best.error:
+        step -= 1
     return curve

@@ -17,7 +17,7 @@ _ONLY_RATIOS = "Only the ratios of weights count: a row of weight 2 is one obser
 _FOR_ONE_FIT: dict[str, Any] = dict.fromkeys(
     ("lam", "temperature", "draws", "tune", "chains", "sampler_options")
 )
-_FOR_ONE_FIT |= {"method": "nuts", "progressbar": False}
+_FOR_ONE_FIT |= {"method": "nuts"}
 
 
 class EWAEstimator(BaseEstimator):

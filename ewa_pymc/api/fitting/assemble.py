@@ -55,10 +55,10 @@ def predictor_fields(data: Data, regression: Regression, rule: Coefficients) -> 
 
 
 def held_out_fields(
-    data: Data, pilot: Pilot, solution: Solution, refits: Callable[[], HeldOut]
+    data: Data, pilot: Pilot, solution: Solution, refits: Callable[[], HeldOut], progressbar: bool
 ) -> dict[str, Any]:
     """A `Predictor`'s validation and rows, from refits that are made once, on first use."""
-    names, held_out = data.row_names, Deferred(refits)
+    names, held_out = data.row_names, Deferred(refits, label="Refitting on the folds" * progressbar)
     summary = Deferred(lambda: validation(pilot.cv, held_out.value))
     return {
         "validation": summary,
@@ -68,11 +68,12 @@ def held_out_fields(
     }
 
 
-def assemble(data: Data, choice: Choice, answer: Answer) -> Fit:
+def assemble(data: Data, choice: Choice, answer: Answer, progressbar: bool) -> Fit:
     """The fit. Its deferred parts use the standardised copy of the data, never the user's own."""
     solution, pilot, moments = choice.solution, choice.pilot, answer.moments
     posterior, unscaled = solution.posterior, pilot.regression.design.unscaled
     lasso = user_rule(posterior, solution.mode)
+    refitting = "Refitting at another λ" * progressbar
     return Fit(
         **predictor_fields(data, pilot.regression, Coefficients(moments.intercept, moments.coef)),
         sd=moments.sd,
@@ -91,10 +92,11 @@ def assemble(data: Data, choice: Choice, answer: Answer) -> Fit:
         diagnostics=answer.diagnostics,
         idata=answer.idata,
         marginals=marginals(data, solution),
-        **held_out_fields(data, pilot, solution, choice.held_out),
-        confidence=Deferred(lambda: confidence(pilot)),
-        slope=Deferred(lambda: unscaled(sensitivity(solution))),
+        **held_out_fields(data, pilot, solution, choice.held_out, progressbar),
+        confidence=Deferred(lambda: confidence(pilot), label="Confidence intervals" * progressbar),
+        slope=Deferred(lambda: unscaled(sensitivity(solution)), label=refitting),
         doubled=Deferred(
-            lambda: unscaled(at_lam(solution, 2 * posterior.lam).mean.coef - solution.mean.coef)
+            lambda: unscaled(at_lam(solution, 2 * posterior.lam).mean.coef - solution.mean.coef),
+            label=refitting,
         ),
     )

@@ -11,7 +11,7 @@ from ewa_pymc.data import checks
 from ewa_pymc.inference.diagnostics.verdict import warn_unless_ok
 from ewa_pymc.inference.samplers.draws import plan_run
 from ewa_pymc.inference.samplers.options import check_sampler_options
-from ewa_pymc.runtime.progress import showing_progress
+from ewa_pymc.runtime.progress import progress_when_slow
 from ewa_pymc.runtime.threads import serial_blas
 from ewa_pymc.selection.settings import choose
 
@@ -136,10 +136,10 @@ def fit(
         offset=offset,
         impute=impute,
     )
-    with showing_progress(run.progressbar):
+    with progress_when_slow("Fitting", run.progressbar):
         choice = choose(regression, lam, temperature, sigma)
     found = answer(Task(data, choice.solution, run, tune, sampler_options), method)
     if found.idata is not None:
         add_pointwise(data, choice.solution.posterior, found.idata, run.rng)
     warn_unless_ok(found.diagnostics)
-    return assemble(data, choice, found)
+    return assemble(data, choice, found, run.progressbar)

@@ -15,6 +15,7 @@ from ewa_pymc.inference.samplers.draws import plan_run
 from ewa_pymc.losses.loss import RowLoss
 from ewa_pymc.results.study import LASSO_NAMES, Study
 from ewa_pymc.runtime.jobs import check_n_jobs, workers
+from ewa_pymc.runtime.progress import progress_when_slow
 from ewa_pymc.runtime.threads import serial_blas
 from ewa_pymc.runtime.types import Array
 from ewa_pymc.selection.search import RiskCurve
@@ -152,19 +153,21 @@ def path(
         impute=impute,
     )
     temperatures = default_temperatures(regression) if temperatures is None else temperatures
-    sigma, pilot, _ = noise_scale(regression, sigma)
-    with_lasso, cv = np.union1d(0.0, temperatures).tolist(), pilot.cv
+    with_lasso = np.union1d(0.0, temperatures).tolist()
     refitted: dict[float, RiskCurve] = {}
-    if lams is None:
-        if not cv.top:
-            raise ValueError(
-                "lams cannot be chosen: no penalised column explains any of y. Pass lams."
-            )
-        searches = [search(pilot, temperature, sigma) for temperature in with_lasso]
-        lams = default_lams(pilot, [curve for curve, _ in searches])
-        refitted = {curve.temperature: curve for curve, cold in searches if cold is None}
+    with progress_when_slow("Choosing the grid", run.progressbar):
+        sigma, pilot, _ = noise_scale(regression, sigma)
+        cv = pilot.cv
+        if lams is None:
+            if not cv.top:
+                raise ValueError(
+                    "lams cannot be chosen: no penalised column explains any of y. Pass lams."
+                )
+            searches = [search(pilot, temperature, sigma) for temperature in with_lasso]
+            lams = default_lams(pilot, [curve for curve, _ in searches])
+            refitted = {curve.temperature: curve for curve, cold in searches if cold is None}
+        modes = {lam: cv.modes(lam) for lam in lams[::-1].tolist()}  # each starts the next
 
-    modes = {lam: cv.modes(lam) for lam in lams[::-1].tolist()}  # each starts the next
     tasks = [
         (lam, T, modes[lam], refitted[T].points.get(lam) if T in refitted else None)
         for T, lam in product(with_lasso, lams.tolist())

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 TUNE = 150  # the transported posterior has little left to learn
-_SHARP = 4.0
+_SHARP = 3.0  # as in `bounds`, where a constraint begins to count
 
 
 def run_nutpie(compiled: Any, run: Run, tune: int, options: dict[str, Any]) -> "xr.DataTree":
@@ -64,7 +64,7 @@ def nuts_options(transport: Transport) -> dict[str, Any]:
         # With no error to hold it back the step would grow to π, which only sends z to −z.
         "max_step_size": 1.5,
         # Few trajectories meet a sign constraint, so the average acceptance says little about them.
-        "target_accept": 0.995 if transport.sharpness.max() > _SHARP else 0.8,
+        "target_accept": 0.95 if transport.sharpness.max() > _SHARP else 0.8,
     }
 
 
