@@ -35,7 +35,7 @@ def test_a_prediction_interval_is_a_ranked_held_out_residual(least_squares, prob
     X, y, result, _ = least_squares
     held_out, predicted = result.held_out()["predicted"], result.predict(X[:3])
     sizes, new = (np.interp(at, *result.validation.value.spread) for at in (held_out, predicted))
-    reach = np.sort(abs(y - held_out) / sizes)[rank - 1]
+    reach = np.sort(abs(y - held_out) / sizes)[rank - 1] * (1 + 1 / 39)
     expected = predicted[:, None] + np.outer(new, [-reach, reach])
     assert result.predict_interval(X[:3], prob) == pytest.approx(expected)
 

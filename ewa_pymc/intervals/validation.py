@@ -70,6 +70,8 @@ def validation(cv: CrossValidation, held_out: HeldOut) -> Validation:
             coverage = np.arange(1, regression.n + 1) / regression.n * units / (units + 1)
             sizes = abs(loss.misses(loss.y, predicted))
             spread = fit_spread(held_out.eta, sizes, units)
+            # λ and the spread's slope were fitted to these misses, which shrinks them by about 1/n.
+            sizes = sizes * (1 + 1 / units)
             misses = np.array([np.sort(sizes / np.interp(held_out.eta, *spread)), coverage])
     null_scores = loss.scores(cv.null_eta, weights)
     if "r2" in null_scores:  # it is often 0 but for rounding

@@ -12,7 +12,7 @@ from ewa_pymc.selection.search import RiskCurve, grid_between, grid_step
 from ewa_pymc.selection.settings import candidate_temperatures
 
 _LEAST_LAMS = 25
-_LEAST_DEPTH = 12  # grid steps below the λ at which the Lasso is empty: a factor of 30
+_LEAST_DEPTH = 16  # grid steps below the λ at which the Lasso is empty: a factor of 100
 
 
 def given_values(name: str, values: Any, *, or_zero: bool = False) -> Array:

@@ -22,6 +22,7 @@ _LEAST_GROWTH = 32  # columns that may join a working set at a time
 _NEAR = 0.7  # of the penalty: a column whose score is smaller may leave a working set
 _DRIFT = 0.15  # of the curvature. A step with a Hessian this stale leaves as much of the error
 _MOST_STEPS = 200
+_MOST_HALVINGS = 40
 _WORTH_THREADS = 2**15  # numbers in a working set's columns
 _CHUNK = 2**18  # numbers
 
@@ -92,6 +93,7 @@ class LassoSolver:
         self._coefs = np.zeros((len(subsets), regression.p))
         self._evaluate()
         self._rounding = _ROUNDING * np.sqrt(regression.n) * np.linalg.norm(self._slopes, axis=1)
+        self._noise = _ROUNDING * self._values  # of an objective
         self.null = self._solve(np.full(self._coefs.shape, np.inf), _ROUNDING)
 
     def _evaluate(self) -> None:
@@ -172,14 +174,17 @@ class LassoSolver:
 
     def _backtrack(self, before: tuple[Array, Array], objectives: Array, penalties: Array) -> Array:
         """Halve the steps that raised their objective, and return by how much each has fallen."""
-        for _ in range(_MOST_STEPS):
+        moved = (self._intercepts != before[0]) | (self._coefs != before[1]).any(axis=1)
+        for _ in range(_MOST_HALVINGS):
             self._evaluate()
             gains = objectives - self._objectives(penalties)
-            worse = ~(gains >= -_SLACK * objectives)
+            worse = moved & ~(gains >= -_SLACK * objectives - self._noise)
             if self._regression.loss.is_quadratic or not worse.any():
                 break
             for now, then in zip((self._intercepts, self._coefs), before, strict=True):
                 now[worse] = (now[worse] + then[worse]) / 2
+        else:
+            self._evaluate()
         return gains
 
     def solve(self, lam: float, tolerance: float, start: Fits | None = None) -> Fits:
