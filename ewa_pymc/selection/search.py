@@ -161,10 +161,17 @@ def aggregate_curve(
 
     def at(step: int) -> HeldOut:
         lam = grid_lam(cv, min(max(step, empty), deepest))
-        if lam not in curve.points:
-            curve.points[lam] = cv.aggregate(Posterior(cv.regression, lam, temperature, sigma))
-            note_step(f"refitted at λ = {lam:.3g}, T = {temperature:.3g}")
-        return curve.points[lam]
+        if lam in curve.points:
+            return curve.points[lam]
+        curve.points[lam] = point = cv.aggregate(Posterior(cv.regression, lam, temperature, sigma))
+        note_step(f"refitted at λ = {lam:.3g}, T = {temperature:.3g}")
+        # As on the Lasso's walk, the first fit that has nothing left to do is the last candidate.
+        last = max(
+            (each for each in curve.points if _is_exhausted(cv, curve.points[each])), default=0
+        )
+        for beyond in [each for each in curve.points if each < last]:
+            del curve.points[beyond]
+        return point
 
     # A warm fit wants a larger λ than the Lasso, and one at which it does not yet interpolate.
     proposal = grid_step(cv, lasso_lam) - _STRIDE
