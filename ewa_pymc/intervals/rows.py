@@ -6,7 +6,6 @@ same when h is small, and can still be passed when the mean is over a third.
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,9 +15,6 @@ from ewa_pymc.losses.huber import Huber
 from ewa_pymc.losses.loss import RowLoss
 from ewa_pymc.losses.regression import Regression
 from ewa_pymc.runtime.types import Array
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 OUTLYING = 3.0
 _LEVERAGE_RATIO = 3.0
@@ -38,19 +34,6 @@ class Rows:
     predicted: Array
     residual: Array
     leverage: Array
-
-    def table(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        columns = {
-            "observed": self.observed,
-            "predicted": self.predicted,
-            "residual": self.residual,
-            "leverage": self.leverage,
-            "outlier": abs(self.residual) > OUTLYING,
-            "high_leverage": self.leverage > leverage_limit(self.leverage),
-        }
-        return pd.DataFrame(columns, pd.Index(self.names, name="row"))
 
 
 def _residuals(regression: Regression, eta: Array, spread: Array) -> Array:

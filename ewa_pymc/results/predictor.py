@@ -9,7 +9,7 @@ import numpy as np
 from ewa_pymc.data import checks
 from ewa_pymc.data.schema import Schema
 from ewa_pymc.intervals.extent import Extent, widening
-from ewa_pymc.intervals.rows import Rows
+from ewa_pymc.intervals.rows import OUTLYING, Rows, leverage_limit
 from ewa_pymc.intervals.validation import Validation
 from ewa_pymc.losses.families import FAMILIES, FamilyError
 from ewa_pymc.losses.loss import Loss, RowLoss
@@ -106,12 +106,22 @@ class Predictor:
         ValueError
             If the result was saved without ``include_data=True``.
         """
+        import pandas as pd
+
         if (rows := self.rows.value) is None:
             raise ValueError(
                 "This result was saved without the rows of its data, so it has no held-out "
                 "predictions to show. Refit it, and save it with include_data=True."
             )
-        return rows.table()
+        columns = {
+            "observed": rows.observed,
+            "predicted": rows.predicted,
+            "residual": rows.residual,
+            "leverage": rows.leverage,
+            "outlier": abs(rows.residual) > OUTLYING,
+            "high_leverage": rows.leverage > leverage_limit(rows.leverage),
+        }
+        return pd.DataFrame(columns, pd.Index(rows.names, name="row"))
 
     def unusual_rows(self) -> "pd.DataFrame":
         """Tabulate the training rows that are outliers or have high leverage.
