@@ -17,6 +17,9 @@ class Coefficients(NamedTuple):
     intercept: float
     coef: Array
 
+    def midpoint(self, other: "Coefficients") -> "Coefficients":
+        return Coefficients((self.intercept + other.intercept) / 2, (self.coef + other.coef) / 2)
+
 
 @dataclass(frozen=True)
 class Design:

@@ -49,5 +49,4 @@ class Posterior:
         regression, values = self.regression, theta * self.unit
         if regression.samples_intercept:
             return Coefficients(float(values[-1]), values[:-1])
-        mean = regression.loss.first_intercept(regression.offset, regression.weights)
-        return Coefficients(mean * regression.has_intercept, values)
+        return Coefficients(regression.first_intercept, values)

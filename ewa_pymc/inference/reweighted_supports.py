@@ -52,8 +52,7 @@ def damped_sites(regression: Regression, eta: Array) -> RowSites:
 
 
 def _null(regression: Regression) -> Coefficients:
-    level = regression.loss.first_intercept(regression.offset, regression.weights)
-    return Coefficients(level * regression.has_intercept, np.zeros(regression.p))
+    return Coefficients(regression.first_intercept, np.zeros(regression.p))
 
 
 def _run(

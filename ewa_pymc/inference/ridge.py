@@ -12,8 +12,7 @@ _TOLERANCE = 1e-8  # of the objective, promised by the next step
 def ridge_eta(regression: Regression, columns: Array, penalties: Array) -> Array:
     """The fitted η, with its offset. `columns` is (k, n), and holds any intercept as a column."""
     loss, weights = regression.loss, regression.weights
-    level = loss.first_intercept(regression.offset, weights) * regression.has_intercept
-    theta, eta = np.zeros(len(columns)), regression.offset + level
+    theta, eta = np.zeros(len(columns)), regression.offset + regression.first_intercept
 
     def objective(theta: Array, eta: Array) -> float:
         return float(loss.expansion(eta, weights).value + penalties @ theta**2 / 2)

@@ -69,10 +69,7 @@ class _Ridge:
 
     def __init__(self, regression: Regression, variances: Array) -> None:
         design, loss, weights = regression.design, regression.loss, regression.weights
-        free = design.factors == 0
-        fixed = np.vstack(
-            [design.columns[free], np.ones((regression.has_intercept * 1, regression.n))]
-        )
+        fixed = regression.fixed_columns(regression.has_intercept)
         basis, self._triangle = np.linalg.qr(fixed.T)
         held = variances > 0
         self._columns = np.vstack(

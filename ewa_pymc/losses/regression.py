@@ -51,6 +51,16 @@ class Regression:
         """How many coefficients have a flat prior, the intercept included."""
         return self.has_intercept + int(np.count_nonzero(self.design.factors == 0))
 
+    @property
+    def first_intercept(self) -> float:
+        """A start for the null model; 0 if there is no intercept."""
+        return self.loss.first_intercept(self.offset, self.weights) * self.has_intercept
+
+    def fixed_columns(self, constant: bool) -> Array:
+        """The unpenalised columns and last, if asked for, one of ones."""
+        free = self.design.columns[self.design.factors == 0]
+        return np.vstack([free, np.ones((int(constant), self.n))])
+
     def eta(self, rule: Coefficients) -> Array:
         """The linear predictor of each row."""
         return self.offset + rule.intercept + rule.coef @ self.design.columns
@@ -129,8 +139,7 @@ def _require_proper(regression: Regression, data: Data) -> None:
             f"penalty_factor is 0 for {len(free)} columns of rank {rank}, so the posterior does "
             "not exist. Unpenalised columns must be linearly independent."
         )
-    ones = np.ones((int(regression.has_intercept), regression.n))
-    if not regression.loss.has_finite_fit(np.vstack([free, ones])):
+    if not regression.loss.has_finite_fit(regression.fixed_columns(regression.has_intercept)):
         names = checks.listed(features[data.penalty_factors == 0].tolist())
         raise ValueError(
             f"The unpenalised columns ({names}) separate the outcomes perfectly for some rows, so "

@@ -19,10 +19,7 @@ def _standardised(regression: Regression, beta: Any) -> Any:
 
 def _compressed_loss(regression: Regression, coef: Any) -> Any:
     """A quadratic loss on at most p rows, and the constant that the others add."""
-    working, null = regression.exact_working, regression.offset
-    null = (
-        null + regression.loss.first_intercept(null, regression.weights) * regression.has_intercept
-    )
+    working, null = regression.exact_working, regression.offset + regression.first_intercept
     outside = regression.loss.expansion(null, regression.weights).value
     outside -= working.response @ working.response / 2
     return pt.sum((working.response - coef @ pt.as_tensor(working.columns)) ** 2) / 2 + outside

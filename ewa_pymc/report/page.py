@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from ewa_pymc.report.tables import coefficient_table
 from ewa_pymc.results.discoveries import EFFECT, DiscoveriesResult
 from ewa_pymc.results.fit import EVIDENCE, FitResult
+from ewa_pymc.results.predictor import Predictor
 from ewa_pymc.runtime.atomic import atomic_path
 from ewa_pymc.runtime.threads import serial_blas
 
@@ -96,34 +97,41 @@ def _discoveries(fit: FitResult, found: DiscoveriesResult) -> dict[str, Any]:
     return {"found": found, "rows": rows, "note": EFFECT, "picture": inclusion_picture(found)}
 
 
+def render_page(template: str, fit: Predictor, include_data: bool, **own: Any) -> str:
+    """A page with the sections that a fit and an average share, and the template's `own` values."""
+    from ewa_pymc.report.checks import row_checks, spectrum_picture
+    from ewa_pymc.report.figures import predictions_picture
+
+    shared = {
+        "margin": fit.validation.value.reach(0.9),
+        "predictions": predictions_picture(fit),
+        "checks": row_checks(fit, include_data),
+        "spectrum": spectrum_picture(fit),
+        "version": version("ewa-pymc"),
+    }
+    return templates().get_template(template).render(fit=fit, **shared, **own)
+
+
 @serial_blas()
 def write_report(
     fit: FitResult, path: str | PathLike[str], found: DiscoveriesResult | None, include_data: bool
 ) -> None:
     """Write the page. It loads nothing from elsewhere, and runs no script."""
-    from ewa_pymc.report.checks import row_checks, spectrum_picture
-    from ewa_pymc.report.figures import coefficients_picture, draws_picture, predictions_picture
+    from ewa_pymc.report.figures import coefficients_picture, draws_picture
 
     with atomic_path(path) as temporary:
         rows = _rows(fit, _MOST_LISTED)
-        page = (
-            templates()
-            .get_template("report.html.jinja")
-            .render(
-                fit=fit,
-                rows=rows[:_SHOWN],
-                more_rows=rows[_SHOWN:],
-                lasso_size=np.count_nonzero(fit.lasso),
-                margin=fit.validation.value.reach(0.9),
-                predictions=predictions_picture(fit),
-                checks=row_checks(fit, include_data),
-                spectrum=spectrum_picture(fit),
-                robustness=_robustness(fit, rows[:_SHOWN]),
-                coefficients=coefficients_picture(fit),
-                discoveries=None if found is None else _discoveries(fit, found),
-                draws=draws_picture(fit),
-                version=version("ewa-pymc"),
-            )
+        page = render_page(
+            "report.html.jinja",
+            fit,
+            include_data,
+            rows=rows[:_SHOWN],
+            more_rows=rows[_SHOWN:],
+            lasso_size=np.count_nonzero(fit.lasso),
+            robustness=_robustness(fit, rows[:_SHOWN]),
+            coefficients=coefficients_picture(fit),
+            discoveries=None if found is None else _discoveries(fit, found),
+            draws=draws_picture(fit),
         )
         temporary.write_text(page, encoding="utf-8")
 

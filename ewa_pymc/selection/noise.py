@@ -51,9 +51,8 @@ class Pilot:
 
 
 def _null_sigma(regression: Regression) -> float:
-    loss, offset, weights = regression.loss, regression.offset, regression.weights
-    level = loss.first_intercept(offset, weights) * regression.has_intercept
-    sigma = math.sqrt(loss.dispersion(offset + level, weights))
+    loss, level = regression.loss, regression.first_intercept
+    sigma = math.sqrt(loss.dispersion(regression.offset + level, regression.weights))
     return max(sigma * (sigma > ROUNDING * abs(level)), loss.least_sigma)
 
 

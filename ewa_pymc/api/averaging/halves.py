@@ -21,10 +21,6 @@ from ewa_pymc.selection.settings import Choice, choose
 _LARGEST_ERROR = 0.1  # of the noise's sd, which adds 1% to the squared error of a prediction
 
 
-def _midpoint(first: Coefficients, second: Coefficients) -> Coefficients:
-    return Coefficients((first.intercept + second.intercept) / 2, (first.coef + second.coef) / 2)
-
-
 def _clipped_eta(regression: Regression, fold: Array, rule: Coefficients) -> Array:
     """η of every row, with the limits that the rows outside `fold` set."""
     columns = regression.design.columns
@@ -44,7 +40,7 @@ class Halves(NamedTuple):
     @property
     def rule(self) -> Coefficients:
         mean = self.warm.solution.mean
-        return mean if self.supports is None else _midpoint(mean, self.supports.rule)
+        return mean if self.supports is None else mean.midpoint(self.supports.rule)
 
     @property
     def diagnostics(self) -> Diagnostics:
@@ -74,7 +70,7 @@ class Halves(NamedTuple):
                 other = refit_supports(
                     regression, fold, rule, self.given_sigma, self.supports.found
                 )
-                rule = _midpoint(rule, other)
+                rule = rule.midpoint(other)
             etas.append(_clipped_eta(regression, fold, rule))
         return score(regression, cv.folds, np.array(etas))
 

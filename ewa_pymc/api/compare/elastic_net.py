@@ -94,7 +94,7 @@ def _minimum(regression: Regression, penalties: Array, rule: Coefficients) -> Co
         for _ in range(_MOST_HALVINGS):
             if (gain := value - objective(new)) >= -_TOLERANCE * value:
                 break
-            new = Coefficients((new.intercept + rule.intercept) / 2, (new.coef + rule.coef) / 2)
+            new = new.midpoint(rule)
         rule, value = new, value - gain
         if regression.loss.is_quadratic or gain <= _TOLERANCE * value:
             break

@@ -28,8 +28,7 @@ if TYPE_CHECKING:
 
 METHODS = ("nuts", "importance", "ep")
 _CAREFUL_ACCEPTANCE = 0.998
-_PATIENCE = 100  # importance draws for each effective one asked for
-_SHORT_PATIENCE = 12  # the same, where something else can take over
+_SHORT_PATIENCE = 12  # importance draws for each effective one, where something else can take over
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ def by_importance(task: Task, *, patient: bool = True) -> Answer:
         size,
         size,
         run.rng,
-        most_draws=size * (_PATIENCE if patient else _SHORT_PATIENCE),
+        most_draws=None if patient else size * _SHORT_PATIENCE,
         progressbar=run.progressbar,
         trusted=lambda log_weights: judge_weights(log_weights).ok,
     )

@@ -88,8 +88,7 @@ class LassoSolver:
         weights *= (subsets.sum(axis=1) / weights.sum(axis=1))[:, None]
         self._weights, self._factors = weights, _own_factors(regression, weights)
         self._sets = [_WorkingSet(regression, each) for each in weights]
-        first = regression.loss.first_intercept(regression.offset, regression.weights)
-        self._intercepts = np.full(len(subsets), first * regression.has_intercept)
+        self._intercepts = np.full(len(subsets), regression.first_intercept)
         self._coefs = np.zeros((len(subsets), regression.p))
         self._evaluate()
         self._rounding = _ROUNDING * np.sqrt(regression.n) * np.linalg.norm(self._slopes, axis=1)

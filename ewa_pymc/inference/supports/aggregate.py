@@ -21,7 +21,6 @@ from ewa_pymc.inference.supports.model import (
 from ewa_pymc.inference.supports.replicates import Groups, likeliest_ratio
 from ewa_pymc.inference.supports.sampling import (
     Sample,
-    held_out_sd,
     sample_until_agreed,
     warm_chains,
 )
@@ -49,7 +48,6 @@ class Aggregate(NamedTuple):
     sparse_coef: Array  # (p,): E[β]
     fixed_coef: Array  # (q,): goes with `coef`
     sigma: float  # the posterior median; within groups, if there are any
-    held_out_sd: float  # σ and the unknown part of the background; wide data pin only this
     group_ratio: float  # τ, the variance of a group's noise over σ²; infinite if y repeats
     draws: sparse.csr_array  # (chain·draw, p): β. A draw's effect is split between copies
     diagnostics: Diagnostics
@@ -184,7 +182,6 @@ def aggregate_supports(
         unit * distinct.coefficients(whole.coef),
         np.linalg.lstsq(rest[:-1].T, rest[-1])[0],
         unit * float(np.median(whole.sigma)) if sigma is None else sigma,
-        unit * float(np.median(held_out_sd(model, whole))),
         ratio,
         whole.draws @ to_columns,
         sample.diagnostics,

@@ -42,21 +42,15 @@ class Evidence(NamedTuple):
     sites: RowSites
 
 
-def _fixed(regression: Regression, constant: bool) -> Array:
-    design = regression.design
-    return np.vstack([design.columns[design.factors == 0], np.ones((int(constant), regression.n))])
-
-
 def _at_own_scale(regression: Regression, eta: Array) -> Regression:
     return regression.at_sigma(math.sqrt(regression.loss.dispersion(eta, regression.weights)) or 1)
 
 
 def _null_eta(regression: Regression) -> Array:
     """Of the unpenalised columns alone."""
-    loss, offset = regression.loss, regression.offset
-    level = loss.first_intercept(offset, regression.weights) * regression.has_intercept
-    fixed = orthonormal(_fixed(regression, regression.has_intercept))
-    return ridge_eta(_at_own_scale(regression, offset + level), fixed, np.zeros(len(fixed)))
+    start = regression.offset + regression.first_intercept
+    fixed = orthonormal(regression.fixed_columns(regression.has_intercept))
+    return ridge_eta(_at_own_scale(regression, start), fixed, np.zeros(len(fixed)))
 
 
 def _sites(regression: Regression, eta: Array) -> RowSites:
@@ -99,7 +93,7 @@ def _damped(regression: Regression, eta: Array) -> Regression:
 def _sparse_fit(regression: Regression, sites: RowSites, found: Aggregate) -> tuple[Array, Array]:
     """The fitted values without the background or the offset, and about the rows' leverages."""
     design, roots = regression.design, np.sqrt(sites.precision)
-    penalised, fixed = np.flatnonzero(design.factors), _fixed(regression, design.centred)
+    penalised, fixed = np.flatnonzero(design.factors), regression.fixed_columns(design.centred)
     held = np.flatnonzero(found.inclusion > 1e-3)
     fitted = found.sparse_coef[held] @ design.columns[penalised[held]]
     fitted += np.linalg.lstsq((fixed * roots).T, (sites.centre - fitted) * roots)[0] @ fixed

@@ -17,12 +17,12 @@ def supports_of(regression: Regression, sites: RowSites, **options: Any) -> Aggr
     exceed p times the median, or it would leave none to the others.
     """
     design, roots = regression.design, np.sqrt(sites.precision)
-    free, constant = design.factors == 0, np.ones((int(design.centred), regression.n))
+    free = design.factors == 0
     odds = 1 / design.factors[~free]
     return aggregate_supports(
         design.columns[~free] * roots,
         sites.centre * roots,
-        np.vstack([design.columns[free], constant]) * roots,
+        regression.fixed_columns(design.centred) * roots,
         prior_odds=np.minimum(odds, len(odds) * np.median(odds)),
         groups=regression.units if regression.unit_count < regression.n else None,
         root_weights=roots,

@@ -63,14 +63,14 @@ def _log_mass(model: Model, block: Block) -> float:
     return np.mean(block.log_likelihood + prior) + np.sum(entr(frequency) + entr(1 - frequency))
 
 
-def held_out_sd(model: Model, block: Block) -> Array:
+def _held_out_sd(model: Model, block: Block) -> Array:
     """Draws of a new row's noise given β. Wide data pin it, even where σ and γ trade off."""
     return block.sigma * np.sqrt(model.inflation[block.level])
 
 
 def _judge(model: Model, halves: Sequence[Block], copies: Array, rows: int) -> Sample:
     whole = merge(halves)
-    held, sigma = whole.held, held_out_sd(model, whole)
+    held, sigma = whole.held, _held_out_sd(model, whole)
     candidates = candidate_sets(held, model.rotated[:-1], copies)
     hits = np.array([(half.held @ candidates.members > 0).sum(0) for half in halves])
     hits = hits / len(halves[0].sigma)
