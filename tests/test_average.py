@@ -90,6 +90,15 @@ def test_the_supports_half_undoes_the_shrinkage_of_signals_that_stand_out():
     assert (abs(gaps) < reference.bse[1:]).all()
 
 
+def test_classes_that_lie_far_apart_get_bold_probabilities_from_both_halves():
+    rng = np.random.default_rng(0)
+    y = np.arange(230) % 2
+    X = rng.normal(size=(230, 600)) + np.outer(y - 0.5, rng.normal(size=600))
+    result = ewa.average(X[:30], y[:30])  # Bayes's rule would never be in doubt
+    assert np.mean(abs(result.predict(X[30:]) - y[30:])) < 0.01
+    assert np.median((2 * y[30:] - 1) * (X[30:] @ result.supports_coef)) > 3
+
+
 @pytest.mark.parametrize("signals", [0, 4])
 def test_the_held_out_error_and_the_intervals_hold_on_new_rows(signals):
     found = []

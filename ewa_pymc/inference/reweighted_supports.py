@@ -1,8 +1,9 @@
 """The mean of the aggregate over supports, for any loss, as precisely as prediction needs it.
 
-A loss that is not quadratic is replaced by one Gaussian site a row, with the loss's slope at the
-present mean, as in penalised quasi-likelihood (Breslow and Clayton 1993). Short runs of the chains
-alternate with new sites.
+A loss that is not quadratic is replaced by one Gaussian site a row. The sites start at the aggregate
+at T = 1, and short runs of the chains alternate with new ones. They have the loss's slope at the
+present mean, as in penalised quasi-likelihood (Breslow and Clayton 1993). That understates the
+effects on a 0/1 response, whose sites therefore come from expectation propagation (`row_sites`).
 """
 
 from typing import NamedTuple
@@ -10,16 +11,19 @@ from typing import NamedTuple
 import numpy as np
 
 from ewa_pymc.data.design import Coefficients
+from ewa_pymc.inference.ep.gaussian import LEAST_CAVITY, solve_gaussian
+from ewa_pymc.inference.row_sites import row_leverages, updated_sites
+from ewa_pymc.inference.solution import Solution
 from ewa_pymc.inference.supports.aggregate import Aggregate
 from ewa_pymc.inference.supports.columns import NothingToExplain
-from ewa_pymc.inference.supports.regression import supports_of
+from ewa_pymc.inference.supports.regression import damped_sites, supports_of
 from ewa_pymc.losses.binomial import Binomial
-from ewa_pymc.losses.huber import Huber
 from ewa_pymc.losses.least_squares import RowSites
 from ewa_pymc.losses.regression import Regression
 from ewa_pymc.runtime.types import Array
 
-_REWEIGHTINGS = 3
+_REWEIGHTINGS = 2
+_DAMPING = 0.5  # the leverages come from few draws
 _SHORT = 20  # sweeps
 # The least and the most sweeps of each run. The next run starts only if this one is too rough.
 _RUNS = ((60, 60), (100, 200), (400, 800), (1600, 3200))
@@ -38,39 +42,29 @@ class SupportsMean(NamedTuple):
         return self.found.diagnostics.statistics["fitted_error"]
 
 
-def damped_sites(regression: Regression, eta: Array) -> RowSites:
-    """Sites whose centres stay near η even for a badly fitted row, where Newton's step diverges."""
-    loss, weights = regression.loss, regression.weights
-    _, slope, curvature = loss.expansion(eta, weights)
-    if isinstance(loss, Huber):
-        curvature = weights / np.maximum(abs(loss.y - eta) / loss.knot, 1)
-    elif isinstance(loss, Binomial):  # the mean of the expected and the observed squared score
-        curvature = (curvature + slope**2 / weights) / 2
-    elif not loss.is_quadratic:  # the mean of the expected and the observed events
-        curvature = curvature - slope / 2
-    return RowSites.through(eta - regression.offset, slope, curvature, weights)
-
-
-def _null(regression: Regression) -> Coefficients:
-    return Coefficients(regression.first_intercept, np.zeros(regression.p))
+def _first_sites(warm: Solution) -> RowSites:
+    regression = warm.posterior.regression
+    if isinstance(regression.loss, Binomial):
+        assert warm.working is not None
+        return warm.working.sites
+    return damped_sites(regression, regression.eta(warm.mean))
 
 
 def _run(
-    regression: Regression,
-    at: Coefficients,
+    warm: Solution,
+    sites: RowSites,
     sigma: float | None,
     start: Aggregate | None,
     sweeps: tuple[int, int],
 ) -> SupportsMean:
-    loss, free = regression.loss, regression.design.factors == 0
-    scales = None
-    if not loss.is_quadratic:  # those of the null model, so that the prior ignores the sites
-        precision = damped_sites(regression, regression.eta(_null(regression))).precision
-        scales = np.full(np.count_nonzero(~free), np.sqrt(precision.mean()))
+    regression = warm.posterior.regression
+    free, scales = regression.design.factors == 0, None
+    if not regression.loss.is_quadratic:  # so that the prior stays as it is while the sites move
+        scales = np.full(np.count_nonzero(~free), np.sqrt(_first_sites(warm).precision.mean()))
     found = supports_of(
         regression,
-        damped_sites(regression, regression.eta(at)),
-        sigma=sigma if loss.has_sigma else 1.0,
+        sites,
+        sigma=sigma if regression.loss.has_sigma else 1.0,
         scales=scales,
         seed=sweeps[0],
         sweeps=sweeps[0],
@@ -83,21 +77,42 @@ def _run(
     return SupportsMean(Coefficients(intercept, coef), found)
 
 
+def _leverages(regression: Regression, sites: RowSites, found: Aggregate) -> Array:
+    """The rows' mean leverages in the ridge regressions at which the chains ended."""
+    working, penalised = regression.working(sites), np.flatnonzero(regression.design.factors)
+    _, columns, response, norms, _ = working
+    precision, leverages = LEAST_CAVITY * norms, []  # a flat prior, where there is no penalty
+    for variances in found.prior_variances():
+        with np.errstate(divide="ignore"):
+            precision[penalised] = 1 / variances
+        ridge = solve_gaussian(columns, norms, response, precision, np.zeros(len(norms)))
+        leverages.append(row_leverages(working, ridge))
+    return np.mean(leverages, axis=0)
+
+
 def _reweighted(
-    regression: Regression, at: Coefficients, sigma: float | None, start: Aggregate | None
-) -> tuple[Coefficients, Aggregate | None]:
-    if isinstance(regression.loss, Binomial):  # a fit that separates the classes has empty sites
-        at = _null(regression)
+    warm: Solution, sigma: float | None, start: Aggregate | None
+) -> tuple[RowSites, Aggregate | None]:
+    """The rows' sites, and the last run that led to them."""
+    regression, sites = warm.posterior.regression, _first_sites(warm)
     for _ in range(0 if regression.loss.is_quadratic else _REWEIGHTINGS):
-        at, start = _run(regression, at, sigma, start, (_SHORT, _SHORT))
-    return at, start
+        rule, start = _run(warm, sites, sigma, start, (_SHORT, _SHORT))
+        eta = regression.eta(rule)
+        if isinstance(regression.loss, Binomial):
+            matched = updated_sites(
+                warm.posterior, sites, eta, _leverages(regression, sites, start)
+            )
+            sites = sites.towards(matched, _DAMPING)
+        else:
+            sites = damped_sites(regression, eta)
+    return sites, start
 
 
-def supports_mean(regression: Regression, near: Coefficients, sigma: float | None) -> SupportsMean:
-    """`near` is another good fit. With no `sigma`, the chains draw it. It is repeatable."""
-    at, start = _reweighted(regression, near, sigma, None)
+def supports_mean(warm: Solution, sigma: float | None) -> SupportsMean:
+    """`warm` is the aggregate at T = 1. With no `sigma`, the chains draw it. It is repeatable."""
+    sites, start = _reweighted(warm, sigma, None)
     for sweeps in _RUNS:
-        mean = _run(regression, at, sigma, start, sweeps)
+        mean = _run(warm, sites, sigma, start, sweeps)
         if mean.error <= _PRECISE:
             break
         start = mean.found
@@ -105,19 +120,19 @@ def supports_mean(regression: Regression, near: Coefficients, sigma: float | Non
 
 
 def refit_supports(
-    regression: Regression, fold: Array, near: Coefficients, sigma: float | None, whole: Aggregate
+    warm: Solution, sigma: float | None, whole: Aggregate, penalised: Array
 ) -> Coefficients:
-    """The mean without the rows of `fold`, on the whole design, by short runs from `whole`."""
-    part = regression.on(~fold)
-    kept = part.design.informative[regression.design.factors > 0]
+    """The mean on the rows of one fold's `warm` refit, by short runs from the `whole` data's.
+
+    `penalised` masks the whole design's columns that the chains choose from.
+    """
+    kept = warm.posterior.regression.design.informative[penalised]
     position = np.cumsum(kept) - 1
     states = tuple(s._replace(support=position[s.support[kept[s.support]]]) for s in whole.states)
     if not kept.any():
-        return near
+        return warm.mean
     try:
-        at, start = _reweighted(
-            part, part.design.from_original(near), sigma, whole._replace(states=states)
-        )
-        return part.design.to_original(_run(part, at, sigma, start, (_SHORT, _SHORT)).rule)
+        sites, start = _reweighted(warm, sigma, whole._replace(states=states))
+        return _run(warm, sites, sigma, start, (_SHORT, _SHORT)).rule
     except NothingToExplain:  # the fold held the only rows in which y varies, or left too few
-        return near
+        return warm.mean

@@ -8,8 +8,9 @@ When cold this is the Taylor expansion at the mean. When warm, that can be off b
 
 import numpy as np
 
+from ewa_pymc.inference.ep.gaussian import Gaussian
 from ewa_pymc.inference.posterior import Posterior
-from ewa_pymc.losses.least_squares import LEAST_CURVATURE, RowSites
+from ewa_pymc.losses.least_squares import LEAST_CURVATURE, RowSites, WorkingProblem
 from ewa_pymc.losses.loss import RowLoss
 from ewa_pymc.runtime.types import Array
 
@@ -19,6 +20,14 @@ _U = np.linspace(-4, 4, 61)[:, None]
 _NODES, _LOG_WEIGHTS = np.sinh(_U), np.log(np.cosh(_U))
 _LEAST_VARIANCE = 0.01  # of the present one: the nodes resolve no less
 _NARROW = 1e-6  # of the loss: if it changes by less over an sd, quadrature would be all rounding
+
+
+def row_leverages(working: WorkingProblem, gaussian: Gaussian) -> Array:
+    """The hat matrix's diagonal, over the original rows."""
+    if working.rotation is None:
+        return gaussian.leverages()
+    maker = gaussian.residual_maker()
+    return np.vecdot(working.rotation @ (np.eye(len(maker)) - maker), working.rotation)
 
 
 def updated_sites(posterior: Posterior, sites: RowSites, eta: Array, leverage: Array) -> RowSites:

@@ -16,9 +16,9 @@ from ewa_pymc.inference.ep.propagation import (
 )
 from ewa_pymc.inference.lasso.newton import lasso
 from ewa_pymc.inference.posterior import Posterior
-from ewa_pymc.inference.row_sites import updated_sites
+from ewa_pymc.inference.row_sites import row_leverages, updated_sites
 from ewa_pymc.inference.true_loss import TrueLoss
-from ewa_pymc.losses.least_squares import RowSites, WorkingProblem
+from ewa_pymc.losses.least_squares import WorkingProblem
 from ewa_pymc.losses.regression import Regression
 from ewa_pymc.runtime.types import Array
 
@@ -54,7 +54,7 @@ class Solution:
             return _lasso_leverages(regression, self.mode)
         precision = self.working.sites.precision
         centred = regression.design.centred and not regression.samples_intercept
-        return _leverages(self.working, self.ep) + centred * precision / precision.sum()
+        return row_leverages(self.working, self.ep.gaussian) + centred * precision / precision.sum()
 
     @property
     def converged(self) -> bool:
@@ -90,13 +90,6 @@ def _true_loss(posterior: Posterior, working: WorkingProblem, eta: Array) -> Tru
     return TrueLoss(regression.loss, regression.weights / heat, eta, pull / heat, to_eta)
 
 
-def _leverages(working: WorkingProblem, ep: Approximation) -> Array:
-    if working.rotation is None:
-        return ep.gaussian.leverages()
-    maker = ep.gaussian.residual_maker()
-    return np.vecdot(working.rotation @ (np.eye(len(maker)) - maker), working.rotation)
-
-
 def _with_row_sites(
     posterior: Posterior, working: WorkingProblem, cavities: tuple[Array, Array], tolerance: float
 ) -> tuple[WorkingProblem, Approximation]:
@@ -107,7 +100,8 @@ def _with_row_sites(
         inner = max(tolerance, min(0.03 * error, 0.1))
         ep = expectation_propagation(posterior.least_squares(working), cavities, inner)
         cavities, iterations, sites = (ep.a, ep.m), iterations + ep.iterations, working.sites
-        eta, leverage = regression.eta(posterior.rule_of(ep.gaussian.mean)), _leverages(working, ep)
+        eta = regression.eta(posterior.rule_of(ep.gaussian.mean))
+        leverage = row_leverages(working, ep.gaussian)
         if not regression.has_intercept:  # the working problem may have one of its own
             level = np.average(sites.centre - eta + regression.offset, weights=sites.precision)
             eta = eta + level * regression.design.centred
@@ -121,9 +115,7 @@ def _with_row_sites(
         if (settled and ep.mismatch.max() < tolerance) or not remaining:
             break
         step = max(step / 2, _LEAST_STEP) if error > previous else min(1.3 * step, 1.0)
-        precision = sites.precision + step * (new.precision - sites.precision)
-        pull = pulls[0] + step * (pulls[1] - pulls[0])
-        working = regression.working(RowSites(precision, fitted + pull / precision))
+        working = regression.working(sites.towards(new, step))
     if not settled:
         ep = replace(ep, converged=False, mismatch=np.maximum(ep.mismatch, error))
     return working, replace(

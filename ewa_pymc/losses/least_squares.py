@@ -42,6 +42,12 @@ class RowSites(NamedTuple):
         precision = np.maximum(precision, LEAST_CURVATURE * weights)
         return cls(precision, eta - slope / precision)
 
+    def towards(self, new: "RowSites", step: float) -> "RowSites":
+        """A damped update: the quadratic that is this share of the way to `new`."""
+        precision = self.precision + step * (new.precision - self.precision)
+        share = step * new.precision / precision
+        return RowSites(precision, self.centre + share * (new.centre - self.centre))
+
 
 class WorkingProblem(NamedTuple):
     """The sites as ‖response − columnsᵀβ‖²/2, whatever λ, T and σ are.

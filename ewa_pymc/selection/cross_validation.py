@@ -56,12 +56,12 @@ def mode_stands_in(solution: Solution) -> bool:
     return temperature * solution.df <= _COLD * (regression.n - solution.df)
 
 
-def refit(solution: Solution, fold: Array, mode: Coefficients) -> Coefficients:
-    """The aggregate without the rows of `fold`, whose Lasso is `mode`, on the whole design."""
+def refit(solution: Solution, fold: Array, mode: Coefficients) -> Solution:
+    """The aggregate without the rows of `fold`, whose Lasso on the whole design is `mode`."""
     posterior, part = solution.posterior, solution.posterior.regression.on(~fold)
-    if not part.p:
-        return mode
     mode, start = part.design.from_original(mode), None
+    if not part.p:
+        return Solution(replace(posterior, regression=part), mode, mode)
     if posterior.temperature > _WARM:
         assert solution.ep is not None
         assert solution.working is not None
@@ -72,8 +72,7 @@ def refit(solution: Solution, fold: Array, mode: Coefficients) -> Coefficients:
         start = Start(working, (solution.ep.a[kept] * share, solution.ep.m[kept] * share))
     else:  # EP is slow from a mode that gives one of several copies everything
         mode = lasso(part, posterior.lam, mode)
-    solved = solve(replace(posterior, regression=part), mode, _EP_TOLERANCE, start)
-    return part.design.to_original(solved.mean)
+    return solve(replace(posterior, regression=part), mode, _EP_TOLERANCE, start)
 
 
 def _refitted(solution: Solution, folds: Array, modes: Fits) -> HeldOut:
@@ -81,7 +80,8 @@ def _refitted(solution: Solution, folds: Array, modes: Fits) -> HeldOut:
     regression = solution.posterior.regression
 
     def eta(k: int) -> Array:
-        return regression.eta(refit(solution, folds[k], modes.rule(k)))
+        part = refit(solution, folds[k], modes.rule(k))
+        return regression.eta(part.posterior.regression.design.to_original(part.mean))
 
     large = regression.design.columns.size * min(regression.n, regression.p) > _WORTH_THREADS
     etas = map_on_cores(eta, range(len(folds))) if large else list(map(eta, range(len(folds))))

@@ -8,6 +8,7 @@ still falls.
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import count, takewhile
 
 import numpy as np
@@ -90,10 +91,16 @@ def grid_between(cv: CrossValidation, first: int, last: int) -> Array:
     return np.array([grid_lam(cv, step) for step in steps][::-1])
 
 
-def _is_exhausted(cv: CrossValidation, point: HeldOut) -> bool:
-    """Whether the training rows are fitted so well that a smaller λ has nothing left to do."""
-    negligible = cv.regression.loss.negligible_risk * cv.null.risk
-    return point.training <= max(negligible, _INTERPOLATING * point.risk)
+def _is_exhausted(cv: CrossValidation, point: HeldOut, temperature: float = 0.0) -> bool:
+    """Whether the training rows are fitted so well that a smaller λ has nothing left to do.
+
+    A warm mean separates the training rows long before its draws do, which lose about T times the
+    risk more. Where σ = 1 there is no interpolation: λ goes on setting the scale of η.
+    """
+    loss = cv.regression.loss
+    if loss.has_sigma and point.training <= _INTERPOLATING * point.risk:
+        return True
+    return point.training + temperature * point.risk <= loss.negligible_risk * cv.null.risk
 
 
 def _is_unpenalised(cv: CrossValidation, lam: float, point: HeldOut) -> bool:
@@ -158,6 +165,7 @@ def aggregate_curve(
     curve = RiskCurve(temperature, {})
     empty = min(_step_at_df(cv, temperature, sigma, _EMPTY_DF), 0)
     deepest = max(_useful_steps(cv, 0))
+    is_exhausted = partial(_is_exhausted, cv, temperature=temperature)
 
     def at(step: int) -> HeldOut:
         lam = grid_lam(cv, min(max(step, empty), deepest))
@@ -166,9 +174,7 @@ def aggregate_curve(
         curve.points[lam] = point = cv.aggregate(Posterior(cv.regression, lam, temperature, sigma))
         note_step(f"refitted at λ = {lam:.3g}, T = {temperature:.3g}")
         # As on the Lasso's walk, the first fit that has nothing left to do is the last candidate.
-        last = max(
-            (each for each in curve.points if _is_exhausted(cv, curve.points[each])), default=0
-        )
+        last = max((each for each, seen in curve.points.items() if is_exhausted(seen)), default=0)
         for beyond in [each for each in curve.points if each < last]:
             del curve.points[beyond]
         return point
@@ -183,7 +189,7 @@ def aggregate_curve(
         while best != (best := grid_step(cv, curve.best_lam)):
             point, above = at(best), at(best - stride)
             levelled = best > proposal + _STRIDE and above.risk < (1 + _FLAT) * point.risk
-            if above.risk >= point.risk and not levelled and not _is_exhausted(cv, point):
+            if above.risk >= point.risk and not levelled and not is_exhausted(point):
                 at(best + stride)
     step = grid_step(cv, curve.best_lam)
     while to_one_se and step > empty and at(step).risk <= curve.best.risk + curve.best.error:

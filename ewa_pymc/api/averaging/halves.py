@@ -61,18 +61,18 @@ class Halves(NamedTuple):
         """Refit both halves on each of the pilot's folds."""
         solution, cv = self.warm.solution, self.warm.pilot.cv
         regression, modes = cv.regression, cv.modes(solution.posterior.lam)
-        rules = map_on_cores(
-            lambda k: refit(solution, cv.folds[k], modes.rule(k)), range(len(cv.folds))
-        )
-        etas = []
-        for fold, rule in zip(cv.folds, rules, strict=True):
+        penalised = regression.design.factors > 0
+
+        def eta(k: int) -> Array:
+            part = refit(solution, cv.folds[k], modes.rule(k))
+            rule = part.mean
             if self.supports is not None:
-                other = refit_supports(
-                    regression, fold, rule, self.given_sigma, self.supports.found
-                )
-                rule = rule.midpoint(other)
-            etas.append(_clipped_eta(regression, fold, rule))
-        return score(regression, cv.folds, np.array(etas))
+                found = self.supports.found
+                rule = rule.midpoint(refit_supports(part, self.given_sigma, found, penalised))
+            rule = part.posterior.regression.design.to_original(rule)
+            return _clipped_eta(regression, cv.folds[k], rule)
+
+        return score(regression, cv.folds, np.array(map_on_cores(eta, range(len(cv.folds)))))
 
 
 def fit_halves(regression: Regression, sigma: float | None = None) -> Halves:
@@ -81,4 +81,4 @@ def fit_halves(regression: Regression, sigma: float | None = None) -> Halves:
     sigma = None if sigma is None else warm.solution.posterior.sigma
     if not warm.pilot.cv.top:
         return Halves(warm, None, sigma)
-    return Halves(warm, supports_mean(warm.pilot.regression, warm.solution.mean, sigma), sigma)
+    return Halves(warm, supports_mean(warm.solution, sigma), sigma)

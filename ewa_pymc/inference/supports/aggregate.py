@@ -59,6 +59,15 @@ class Aggregate(NamedTuple):
         """The draws of γ."""
         return BACKGROUNDS[self.standardized.sample.whole.level]
 
+    def prior_variances(self) -> Array:
+        """(chain, p): each coefficient's variance over σ², given the chain's last S, g and γ."""
+        model, distinct = self.standardized.model, self.standardized.distinct
+        variances = np.outer([BACKGROUNDS[state.level] for state in self.states], model.odds)
+        variances /= len(model.odds)
+        for row, state in zip(variances, self.states, strict=True):
+            row[distinct.position[state.support]] += model.slabs[state.slab]
+        return variances[:, distinct.position] * distinct.share / distinct.scale**2
+
 
 def _starts(distinct: Distinct, earlier: Aggregate) -> list[State]:
     supports = (np.unique(distinct.position[state.support]) for state in earlier.states)

@@ -18,7 +18,7 @@ import numpy as np
 from ewa_pymc.inference.ridge import ridge_eta
 from ewa_pymc.inference.supports.aggregate import Aggregate
 from ewa_pymc.inference.supports.model import orthonormal
-from ewa_pymc.inference.supports.regression import supports_of
+from ewa_pymc.inference.supports.regression import damped_sites, supports_of
 from ewa_pymc.losses.binomial import Binomial
 from ewa_pymc.losses.cox import Cox
 from ewa_pymc.losses.least_squares import LEAST_CURVATURE, RowSites
@@ -54,14 +54,11 @@ def _null_eta(regression: Regression) -> Array:
 
 
 def _sites(regression: Regression, eta: Array) -> RowSites:
-    """For counts and events, the precision is the mean of the observed and the expected number.
-
-    The expected number alone overshoots by far where it is much the smaller.
-    """
+    """By Fisher scoring, which for counts and events needs damping."""
     loss, weights = regression.loss, regression.weights
-    slope, precision = loss.expansion(eta, weights).slope, loss.information(eta, weights)
     if isinstance(loss, Poisson | Cox):
-        precision = precision - slope / 2
+        return damped_sites(regression, eta)
+    slope, precision = loss.expansion(eta, weights).slope, loss.information(eta, weights)
     return RowSites.through(eta - regression.offset, slope, precision, weights)
 
 
