@@ -1,5 +1,6 @@
 """The kernels' disk cache in fresh, edited and read-only installs, and scripts with no guard."""
 
+import inspect
 import os
 import shutil
 import subprocess
@@ -98,3 +99,15 @@ def test_a_script_with_no_main_guard_can_use_every_core(tmp_path):
         [sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True
     )
     assert run.stdout.split()[2:] == ["True"], run.stderr
+
+
+@pytest.mark.parametrize("module", [ewa, ewa.plots], ids=["ewa", "plots"])
+def test_every_public_function_shows_its_signature_and_return_type(module):
+    """As a notebook's help asks for it, which evaluates the annotations."""
+    functions = [getattr(module, name) for name in module.__all__]
+    for kind in filter(inspect.isclass, functions.copy()):
+        functions += [value for name, value in inspect.getmembers(kind) if name[0] != "_"]
+    ours = [f for f in filter(inspect.isfunction, functions) if f.__module__.startswith("ewa_pymc")]
+    assert len(ours) > 10
+    for function in ours:
+        assert inspect.signature(function).return_annotation is not inspect.Signature.empty

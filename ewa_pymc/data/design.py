@@ -17,7 +17,7 @@ class Coefficients(NamedTuple):
     intercept: float
     coef: Array
 
-    def midpoint(self, other: "Coefficients") -> "Coefficients":
+    def midpoint(self, other: Coefficients) -> Coefficients:
         return Coefficients((self.intercept + other.intercept) / 2, (self.coef + other.coef) / 2)
 
 

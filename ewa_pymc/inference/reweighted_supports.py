@@ -1,9 +1,9 @@
 """The mean of the aggregate over supports, for any loss, as precisely as prediction needs it.
 
-A loss that is not quadratic is replaced by one Gaussian site a row. The sites start at the aggregate
-at T = 1, and short runs of the chains alternate with new ones. They have the loss's slope at the
-present mean, as in penalised quasi-likelihood (Breslow and Clayton 1993). That understates the
-effects on a 0/1 response, whose sites therefore come from expectation propagation (`row_sites`).
+A loss that is not quadratic is replaced by one Gaussian site a row. The sites start at the
+aggregate at T = 1, and short runs of the chains alternate with new ones. They have the loss's slope
+at the present mean, as in penalised quasi-likelihood (Breslow and Clayton 1993). That understates
+the effects on a 0/1 response, whose sites come from expectation propagation (`row_sites`).
 """
 
 from typing import NamedTuple

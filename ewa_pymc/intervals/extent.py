@@ -63,7 +63,7 @@ class Extent:
     radius: float  # the greatest distance of a training row from the middle, in half widths
 
     @classmethod
-    def of(cls, design: Design, coef: Array) -> "Extent":
+    def of(cls, design: Design, coef: Array) -> Extent:
         """For a rule with these standardised coefficients."""
         ends, beyond, squares = _survey(design.columns)
         effects = abs(coef) * (ends[1] - ends[0])

@@ -37,12 +37,12 @@ class RowSites(NamedTuple):
     centre: Array
 
     @classmethod
-    def through(cls, eta: Array, slope: Array, precision: Array, weights: Array) -> "RowSites":
+    def through(cls, eta: Array, slope: Array, precision: Array, weights: Array) -> RowSites:
         """Those with this slope at η, and at least the least precision."""
         precision = np.maximum(precision, LEAST_CURVATURE * weights)
         return cls(precision, eta - slope / precision)
 
-    def towards(self, new: "RowSites", step: float) -> "RowSites":
+    def towards(self, new: RowSites, step: float) -> RowSites:
         """A damped update: the quadratic that is this share of the way to `new`."""
         precision = self.precision + step * (new.precision - self.precision)
         share = step * new.precision / precision

@@ -93,7 +93,7 @@ class Regression:
             self.exact_working if self.loss.is_quadratic else self.working(self.taylor_sites(eta))
         )
 
-    def on(self, rows: Array) -> "Regression":
+    def on(self, rows: Array) -> Regression:
         """The regression of a mask of rows, with their own centring and scaling.
 
         Its design's original columns are this one's standardised columns.
@@ -111,7 +111,7 @@ class Regression:
             part, self.loss.on(rows), weights / weights.mean(), self.offset[rows], units
         )
 
-    def at_sigma(self, sigma: float) -> "Regression":
+    def at_sigma(self, sigma: float) -> Regression:
         """The regression at this noise scale: itself, unless its loss depends on σ."""
         loss = self.loss.at_sigma(sigma)
         return self if loss is self.loss else replace(self, loss=loss)

@@ -65,7 +65,7 @@ class Study(xr.Dataset):
         both = xr.concat([cold.expand_dims(temperature=[0.0]), warm], "temperature")
         return both.assign(risk=both["loo_loss"]).sortby("lam")
 
-    def best(self) -> "Study":
+    def best(self) -> Study:
         """The cell with the least held-out loss, of those that are `ok`: the rule of `fit`.
 
         Its own error is optimistic, as the least of many estimates.

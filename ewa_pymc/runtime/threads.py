@@ -45,7 +45,7 @@ def _in_dask_task() -> bool:
     """A Dask worker gives each task one thread, and may share its process with others."""
     try:
         sys.modules["distributed"].get_worker()
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         return False
     return True
 
@@ -55,11 +55,9 @@ def available_cores() -> int:
 
     joblib limits its workers through the environment. An item of `map_on_cores` has one core.
     """
-    limits = [int(numba.config.NUMBA_NUM_THREADS)]  # type: ignore[attr-defined]
+    limits = [int(numba.config.NUMBA_NUM_THREADS), os.process_cpu_count()]  # type: ignore[attr-defined]
     settings = (os.environ.get(name, "").split(",")[0].strip() for name in _VARIABLES)
     limits += [int(text) for text in settings if text.isdecimal()]
-    if hasattr(os, "sched_getaffinity"):
-        limits.append(len(os.sched_getaffinity(0)))
     with _lock:
         limits += _original or [library.num_threads for library in _blas_libraries()]
     has_one = getattr(_thread, "is_mapping", False) or _in_dask_task()

@@ -53,7 +53,9 @@ class Cells:
                 yield from row
             yield ""
 
-        batches = [pa.array(batch, pa.large_string()) for batch in batched(cells(), _BATCH)]
+        batches = [
+            pa.array(batch, pa.large_string()) for batch in batched(cells(), _BATCH, strict=False)
+        ]
         return cls(pc.utf8_trim_whitespace(pa.concat_arrays(batches)), np.array(lengths, dtype=int))
 
     @cached_property

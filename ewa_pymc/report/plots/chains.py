@@ -57,7 +57,9 @@ def _by_coefficient(plot: Any, fit: FitResult, top: int, ax: Any, visuals: dict[
     posterior = draws["posterior"].to_dataset()
     axes = _panels(posterior.sizes["feature"], ax)
     collection = _collection(posterior, axes, "feature", color=["chain"], overlay=["chain"])
-    plot(draws, plot_collection=collection, visuals=visuals | {"title": False})
+    with warnings.catch_warnings():  # the verdict has said so, and these plots are to show why
+        warnings.filterwarnings("ignore", "At least one parameter has an ESS below", UserWarning)
+        plot(draws, plot_collection=collection, visuals=visuals | {"title": False})
     for panel, name in zip(axes, posterior["feature"].to_numpy(), strict=True):
         panel.set_title(short_name(name), parse_math=False)
     return axes
@@ -101,9 +103,7 @@ def plot_rank(fit: FitResult, top: int = 4, ax: Any = None) -> Array:
 
     if fit.idata is not None and fit.idata["posterior"].sizes["chain"] < 2:
         raise ValueError("A rank plot compares chains, but this fit has only one.")
-    with warnings.catch_warnings():  # ArviZ's own call, which users can do nothing about
-        warnings.filterwarnings("ignore", "Dataset.to_array is deprecated", FutureWarning)
-        return _by_coefficient(draw, fit, top, ax, {})
+    return _by_coefficient(draw, fit, top, ax, {})
 
 
 def plot_energy(fit: FitResult, ax: Axes | None = None) -> Axes:
