@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from truth import regression
 
 import ewa_pymc as ewa
-from ewa_pymc.api.average import average_rule
+from ewa_pymc.api.averaging.halves import fit_halves
 from ewa_pymc.api.inputs import pose
 from ewa_pymc.inference.ep import propagation
 
@@ -117,12 +117,12 @@ def test_the_held_out_error_and_the_intervals_hold_on_new_rows(signals):
 def test_it_is_repeatable_and_the_rule_is_the_same():
     X, y = regression()
     _, posed = pose(X, y)
-    rule, ok = average_rule(posed)
+    halves = fit_halves(posed)
     first, second = ewa.average(X, y), ewa.average(X, y)
     assert np.array_equal(first.coef, second.coef)
     assert first.loo_loss == second.loo_loss
-    assert ok
-    assert posed.design.to_original(rule).coef == pytest.approx(first.coef)
+    assert halves.diagnostics.ok
+    assert posed.design.to_original(halves.rule).coef == pytest.approx(first.coef)
 
 
 @settings(max_examples=4)

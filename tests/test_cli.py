@@ -138,7 +138,7 @@ def test_missing_values_are_dropped_only_when_asked(run, no_pictures):
         (FIT + " --event kind", 1, "'kind' holds"),
         (FIT + " --offset y", 1, "two roles"),
         ("fit data.csv --target y --out data.csv", 1, "not a folder"),
-        ("predict data.csv data.csv", 1, "not a fit"),
+        ("predict data.csv data.csv", 1, "not a result"),
         ("demo --plot plot.docx", 1, ".png"),
     ],
 )
@@ -386,7 +386,7 @@ def test_path_saves_the_study_its_tables_and_plots(run):
     assert list(pd.read_csv("out/robustness.csv")["temperature"]) == [0, 1]
     assert all(contents("out")[name].startswith(b"\x89PNG") for name in ("risk.png", "paths.png"))
     assert "--overwrite" in run(line, 1).err
-    assert "is a study" in run("predict out/study.nc data.csv", 1).err
+    assert "holds a saved Study" in run("predict out/study.nc data.csv", 1).err
 
 
 def test_the_demo_can_be_run_again_and_loses_nothing(run):

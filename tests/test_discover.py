@@ -179,7 +179,7 @@ def test_saved_discoveries_come_back_whole_and_hold_no_rows(tmp_path, size):
     )
 
 
-@pytest.mark.parametrize("name", ["{}", "nm{}", "{}.0 nm"])
+@pytest.mark.parametrize("name", ["{}", "nm{}", "{}.0 nm", "NIR.{}.nm", "band-{}", "{},0 cm-1"])
 def test_the_plot_runs_along_wavelengths_and_marks_the_sets(name):
     X, rng = table()
     y = 2 * X["g10"] + rng.standard_normal(120)

@@ -146,7 +146,7 @@ def test_foreign_absent_and_newer_files_are_told_apart(fit, path):
         ewa.load(path)
     for write in (path.touch, lambda: X.to_csv(path), lambda: fit.idata.to_netcdf(path)):
         write()
-        with pytest.raises(ValueError, match="not a fit or a study saved by ewa-pymc"):
+        with pytest.raises(ValueError, match="not a result saved by ewa-pymc"):
             ewa.load(path)
     fit.save(path)
     with h5py.File(path, "r+") as file:

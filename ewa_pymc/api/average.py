@@ -6,17 +6,9 @@ from ewa_pymc.api.averaging.halves import fit_halves
 from ewa_pymc.api.averaging.result import Average
 from ewa_pymc.api.fitting.assemble import held_out_fields, predictor_fields
 from ewa_pymc.api.inputs import pose
-from ewa_pymc.data.design import Coefficients
 from ewa_pymc.inference.diagnostics.verdict import warn_unless_ok
-from ewa_pymc.losses.regression import Regression
 from ewa_pymc.runtime.progress import progress_when_slow
 from ewa_pymc.runtime.threads import serial_blas
-
-
-def average_rule(regression: Regression) -> tuple[Coefficients, bool]:
-    """The average on the standardised columns, and whether its verdict is ok."""
-    halves = fit_halves(regression)
-    return halves.rule, halves.diagnostics.ok
 
 
 @serial_blas()

@@ -24,7 +24,8 @@ def run_predict(options: Namespace) -> bool:
     from ewa_pymc.cli.tables.writing import print_csv, write_csv
 
     if not isinstance(fit := load(saved), Fit | Average):
-        raise ValueError(f"{saved} is a study. Predictions need the fit.nc of ewa-pymc fit.")
+        kind = type(fit).__name__
+        raise ValueError(f"{saved} holds a saved {kind}. Predictions need a Fit or an Average.")
     if options.offset is not None and not fit.needs_offset:
         raise ValueError("--offset has no meaning for this fit, which was made without one.")
     offset = fit.chosen.get("offset") if options.offset is None else options.offset

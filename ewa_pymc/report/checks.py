@@ -4,7 +4,8 @@ from typing import Any
 
 from ewa_pymc.report.figures import Picture, new_figure, picture
 from ewa_pymc.report.plots.held_out import plot_leverage, plot_predictions, plot_residuals
-from ewa_pymc.report.plots.spectrum import numbered_features, plot_spectrum
+from ewa_pymc.report.plots.numbered import longest_series
+from ewa_pymc.report.plots.spectrum import plot_spectrum
 from ewa_pymc.results.predictor import Predictor
 
 _LEAST_WAVELENGTHS = 20
@@ -13,7 +14,7 @@ _MOST_LISTED = 200
 
 def spectrum_picture(fit: Predictor) -> Picture | None:
     """The coefficients along the wavelengths, if many features have numbers in their names."""
-    if len(numbered_features(fit.features)[0]) < _LEAST_WAVELENGTHS:
+    if len(longest_series(fit.features).places) < _LEAST_WAVELENGTHS:
         return None
     plot_spectrum(fit, ax=(figure := new_figure(2.8)).subplots())
     return picture(

@@ -115,7 +115,7 @@ def read_tree(path: str | PathLike[str]) -> tuple[str, int, xr.DataTree]:
                 if _VERSION in root.attrs:
                     version, kind = int(np.ravel(root.attrs[_VERSION])[0]), root.attrs[_KIND]
     if version is None:
-        raise ValueError(f"{path} is not a fit or a study saved by ewa-pymc.")
+        raise ValueError(f"{path} is not a result saved by ewa-pymc.")
     if version > FORMAT_VERSION:
         raise ValueError(
             f"{path} has format version {version}, which is newer than the {FORMAT_VERSION} that "

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ewa_pymc.api.averaging.halves import fit_halves
 from ewa_pymc.api.compare import elastic_net, least_squares
 from ewa_pymc.api.compare.least_squares import Problem
 from ewa_pymc.api.compare.tuning import tuned
@@ -71,9 +72,8 @@ def _aggregate(temperature: str | None, regression: Regression) -> Fitted:
 
 
 def _average(regression: Regression) -> Fitted:
-    from ewa_pymc.api.average import average_rule
-
-    return average_rule(regression)
+    halves = fit_halves(regression)
+    return halves.rule, halves.diagnostics.ok
 
 
 _ESTIMATORS = {

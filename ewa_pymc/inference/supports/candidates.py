@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ewa_pymc.inference.supports.factor import weighted_dot
+from ewa_pymc.inference.vectors import weighted_dot
 from ewa_pymc.runtime.jit import kernel
 from ewa_pymc.runtime.types import Array
 

@@ -13,28 +13,9 @@ import math
 
 import numpy as np
 
-from ewa_pymc.runtime.jit import kernel, summing_kernel
+from ewa_pymc.inference.vectors import add_multiple, set_multiple
+from ewa_pymc.runtime.jit import kernel
 from ewa_pymc.runtime.types import Array
-
-
-@summing_kernel
-def weighted_dot(left: Array, weights: Array, right: Array) -> float:
-    total = 0.0
-    for i in range(len(weights)):
-        total += left[i] * weights[i] * right[i]
-    return total
-
-
-@kernel
-def add_multiple(target: Array, factor: float, source: Array) -> None:
-    for j in range(len(target)):
-        target[j] += factor * source[j]
-
-
-@kernel
-def set_multiple(target: Array, factor: float, source: Array) -> None:
-    for j in range(len(target)):
-        target[j] = factor * source[j]
 
 
 @kernel

@@ -13,15 +13,9 @@ import math
 
 import numpy as np
 
-from ewa_pymc.inference.supports.factor import (
-    add_multiple,
-    append,
-    drop_first,
-    gram_row,
-    set_multiple,
-    solve_row,
-)
+from ewa_pymc.inference.supports.factor import append, drop_first, gram_row, solve_row
 from ewa_pymc.inference.supports.variances import draw_variances
+from ewa_pymc.inference.vectors import add_multiple, set_multiple
 from ewa_pymc.runtime.jit import kernel, summing_kernel
 from ewa_pymc.runtime.types import Array
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from ewa_pymc.inference.supports.factor import weighted_dot
+from ewa_pymc.inference.vectors import weighted_dot
 from ewa_pymc.runtime.jit import kernel, summing_kernel
 from ewa_pymc.runtime.types import Array
 

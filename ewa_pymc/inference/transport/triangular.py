@@ -21,6 +21,7 @@ import numpy as np
 
 from ewa_pymc.inference.distribution.quantile import exact_draw, normal_draw, steep_draw
 from ewa_pymc.inference.distribution.truncated import truncated_draw
+from ewa_pymc.inference.vectors import add_multiple
 from ewa_pymc.runtime.jit import inlined, kernel
 from ewa_pymc.runtime.types import Array
 
@@ -126,13 +127,6 @@ def _draw_truncated(parameters: Array, j: int, shifts: Array, tails: Array, save
 
 
 @inlined
-def _add_scaled(target: Array, factor: float, values: Array) -> None:
-    """Add factor·values to the start of `target`, with no temporary array."""
-    for k in range(values.size):
-        target[k] += factor * values[k]
-
-
-@inlined
 def _gather(targets: Array, row: int, sign: float, weights: Array, values: Array) -> None:
     """A batch's steps collect the others' effect when they need it, several at a time."""
     whole = weights.size // 4 * 4
@@ -185,9 +179,9 @@ def forward(mapping: TriangularMap, tails: Array, residual: Array, saved: Array)
             if tails.ndim == 1:
                 for j in range(start, end):
                     weights = mapping.coupling[j, end - low : high - low]
-                    _add_scaled(shifts[end - low :], -delta[j], weights)
+                    add_multiple(shifts[end - low :], -delta[j], weights)
             start = end
-        _add_scaled(residual.ravel(), -1.0, np.dot(mapping.x[low:high].T, delta[low:high]).ravel())
+        add_multiple(residual.ravel(), -1.0, np.dot(mapping.x[low:high].T, delta[low:high]).ravel())
 
 
 @inlined
@@ -229,6 +223,6 @@ def reverse(mapping: TriangularMap, adjoint: Array, saved: Array) -> None:
             )
             if adjoint.ndim == 1:
                 for j in range(start, end):
-                    _add_scaled(downstream, score[j], mapping.coupling[j, : start - low])
+                    add_multiple(downstream, score[j], mapping.coupling[j, : start - low])
             end = start
-        _add_scaled(adjoint.ravel(), 1.0, np.dot(mapping.w[low:high].T, score[low:high]).ravel())
+        add_multiple(adjoint.ravel(), 1.0, np.dot(mapping.w[low:high].T, score[low:high]).ravel())

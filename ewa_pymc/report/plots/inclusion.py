@@ -1,25 +1,15 @@
 """Inclusion probabilities along the columns, with the discovered sets marked."""
 
-import re
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from ewa_pymc.report.plots.axes import axes_or_new, short_name
+from ewa_pymc.report.plots.numbered import longest_series
 from ewa_pymc.results.discoveries import DiscoveriesResult
 
 _MOST_NAMES, _MOST_NUMBERED = 30, 20
-_NUMBERED = re.compile(r"(|\D*[^\d.-]-?)(-?\d{1,15}(?:\.\d+)?)(\D*)")
 _COLOURS = ("C0", "C1", "C2", "C3", "C4", "C5", "C6", "C8", "C9")  # C7 is grey
-
-
-def _numbered(names: list[str]) -> tuple[str, list[float]] | None:
-    """The text that all the names share, and their numbers, if they differ in a number alone."""
-    matches = [match for name in names if (match := _NUMBERED.fullmatch(name))]
-    if len(matches) < len(names) or len({(match[1], match[3]) for match in matches}) > 1:
-        return None
-    return matches[0][1] + matches[0][3], [float(match[2]) for match in matches]
 
 
 def plot_inclusion(found: DiscoveriesResult, ax: Axes | None = None) -> Axes:
@@ -39,10 +29,10 @@ def plot_inclusion(found: DiscoveriesResult, ax: Axes | None = None) -> Axes:
     """
     ax, shown = axes_or_new(ax), np.flatnonzero(~found.unpenalised)
     names, places = [found.features[j] for j in shown], np.arange(len(found.features), dtype=float)
-    numbered = _numbered(names)
-    if numbered and (not numbered[0] or len(shown) > _MOST_NAMES):
-        places[shown] = numbered[1]
-        ax.set_xlabel(short_name(numbered[0]) or "column", parse_math=False)
+    series = longest_series(names)
+    if len(series.places) == len(shown) and (not series.text or len(shown) > _MOST_NAMES):
+        places[shown] = series.numbers
+        ax.set_xlabel(short_name(series.text) or "column", parse_math=False)
     elif len(shown) <= _MOST_NAMES:
         ax.set_xticks(shown, list(map(short_name, names)), rotation=90, parse_math=False)
     else:

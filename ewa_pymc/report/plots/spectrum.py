@@ -1,8 +1,5 @@
 """The coefficients along the wavelengths."""
 
-import re
-from collections import defaultdict
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,20 +7,8 @@ from matplotlib.axes import Axes
 
 from ewa_pymc.data import checks
 from ewa_pymc.report.plots.axes import axes_or_new, short_name
+from ewa_pymc.report.plots.numbered import longest_series
 from ewa_pymc.results.predictor import Predictor
-from ewa_pymc.runtime.types import Array
-
-_NUMBERED = re.compile(r"(\D*)(\d+(?:[.,]\d+)?)(.*)")
-
-
-def numbered_features(features: Sequence[str]) -> tuple[Array, Array]:
-    """The places and numbers of the largest series of names, such as nm900, nm902 and so on."""
-    series = defaultdict(list)
-    for place, name in enumerate(features):
-        if match := _NUMBERED.fullmatch(name):
-            series[match[1], match[3]].append((place, float(match[2].replace(",", "."))))
-    places, numbers = np.reshape(max(series.values(), key=len, default=[]), (-1, 2)).T
-    return places.astype(int), numbers
 
 
 def plot_spectrum(fit: Predictor, wavelengths: Any = None, ax: Axes | None = None) -> Axes:
@@ -42,7 +27,7 @@ def plot_spectrum(fit: Predictor, wavelengths: Any = None, ax: Axes | None = Non
     matplotlib.axes.Axes
     """
     if wavelengths is None:
-        places, wavelengths = numbered_features(fit.features)
+        _, places, wavelengths = longest_series(fit.features)
         if len(places) < 2:
             raise ValueError("The features' names hold no series of numbers. Pass wavelengths.")
         first, last = (short_name(fit.features[j]) for j in places[[0, -1]])
