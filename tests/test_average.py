@@ -150,10 +150,30 @@ def test_a_wild_value_is_clipped_and_flagged(container):
     assert predicted == pytest.approx(result.intercept + result.coef[0] * limited)
 
 
+def test_ordinary_rows_of_many_skewed_columns_are_neither_clipped_nor_flagged():
+    rng = np.random.default_rng(0)
+    X = rng.lognormal(size=(460, 1000))
+    X[:, 0] = rng.uniform(size=460)
+    result, new = ewa.average(X[:60], 10 * X[:60, 0] + rng.normal(size=60)), X[60:]
+    low, high = X[:60].min(axis=0), X[:60].max(axis=0)
+    assert (new > 2 * high - low).any(axis=1).mean() > 0.9
+    flagged = result.extrapolates(new)
+    assert flagged.mean() < 0.05
+    usual = new[~flagged]
+    assert result.predict(usual) == pytest.approx(result.intercept + usual @ result.coef)
+    usual[:, 0] = 2.1 * high[0]  # the column that matters has the narrow margin
+    assert result.extrapolates(usual).all()
+
+
 def test_a_held_out_row_is_clipped_by_the_other_rows_ranges():
     X, y, _ = draw("gaussian", 60, 5)
     X[0, 0] = 1e4
     assert abs(ewa.average(X, y).held_out()["predicted"][0]) < 20
+
+
+def test_a_fold_in_which_no_column_varies_is_predicted_by_the_other_rows_mean():
+    X, y = np.eye(10, 1), np.r_[30, np.arange(9.0)]
+    assert ewa.average(X, y).held_out()["predicted"][0] == pytest.approx(4)
 
 
 def test_groups_keep_replicates_from_flattering_the_held_out_error():

@@ -47,12 +47,6 @@ def _survey(columns: Array) -> tuple[Array, Array, Array]:
     return ends, beyond, squares
 
 
-def clipping_limits(low: Array, high: Array) -> tuple[Array, Array]:
-    """One range's width beyond each end. A column that did not vary has no limits."""
-    width = np.where(low < high, high - low, np.inf)
-    return low - width, high + width
-
-
 @dataclass(frozen=True, eq=False)
 class Extent:
     """The training data's ranges, in the user's units. They are infinite for unused columns."""
@@ -68,7 +62,7 @@ class Extent:
         ends, beyond, squares = _survey(design.columns)
         effects = abs(coef) * (ends[1] - ends[0])
         usual = max(float(np.quantile(beyond, _USUAL, method="higher")), 1.0)
-        matters = effects > max(_OF_LARGEST * effects.max(), _OF_SUM * effects.sum())
+        matters = effects > max(_OF_LARGEST * effects.max(initial=0), _OF_SUM * effects.sum())
         margin = np.where(matters, 1, usual)
         ends = ends * design.scales + design.means[design.informative]
         low, high = design.expand(ends[0], -np.inf), design.expand(ends[1], np.inf)
@@ -117,14 +111,10 @@ class Extent:
         )
 
     def clipped_product(self, matrix: Array, coef: Array) -> Array:
-        """`matrix` times `coef`, with each value brought within its `clipping_limits`."""
-        least, most = clipping_limits(self.low, self.high)
+        """`matrix` times `coef`, with each value brought within its margin, where it is flagged."""
+        reach = np.where(self.low < self.high, self.margin * (self.high - self.low), np.inf)
+        least, most = self.low - reach, self.high + reach
         return self._over_rows(np.add, lambda x, j: x.clip(least[j], most[j]) * coef[j], matrix)
-
-    def clips(self, matrix: Array) -> Array:
-        """Whether each row has a value that `clipped_product` changes."""
-        least, most = clipping_limits(self.low, self.high)
-        return self._over_rows(np.add, lambda x, j: (x < least[j]) | (x > most[j]), matrix) > 0
 
 
 def widening(distances: Array) -> Array:

@@ -36,10 +36,6 @@ class AverageResult(Predictor):
         assert self.extent is not None
         return self.extent.clipped_product(matrix, self.coef)
 
-    def _flagged(self, matrix: Array, distances: Array) -> Array:
-        assert self.extent is not None
-        return super()._flagged(matrix, distances) | self.extent.clips(matrix)
-
     def summary(self, top: int | None = 20) -> "pd.DataFrame":
         """Tabulate the largest coefficients, measured per standard deviation of their column.
 

@@ -148,9 +148,6 @@ class Predictor:
     def _product(self, matrix: Array) -> Array:
         return matrix @ self.coef
 
-    def _flagged(self, matrix: Array, distances: Array) -> Array:
-        return distances > 1
-
     def _eta(self, matrix: Array, offset: Any) -> Array:
         if offset is None and self.needs_offset:
             raise ValueError(
@@ -168,7 +165,7 @@ class Predictor:
         matrix = self.schema.encode(X)
         eta = self._eta(matrix, offset)
         distances = np.zeros(len(eta)) if self.extent is None else self.extent.distances(matrix)
-        if (far := np.flatnonzero(self._flagged(matrix, distances))).size:
+        if (far := np.flatnonzero(distances > 1)).size:
             positions = checks.listed([*map(str, far)], str)
             warn(
                 f"{far.size} of {len(eta)} rows lie far outside the training data, so their "
@@ -194,8 +191,7 @@ class Predictor:
                 "This fit was saved without the training data's ranges. Refit it to find out which "
                 "rows it extrapolates to."
             )
-        matrix = self.schema.encode(X)
-        return self._flagged(matrix, self.extent.distances(matrix))
+        return self.extent.distances(self.schema.encode(X)) > 1
 
     def linear_predictor(self, X: Any, offset: Any = None) -> Array:
         """Compute η = intercept + offset + X·coef for new rows.

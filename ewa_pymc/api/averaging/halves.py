@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ewa_pymc.data.design import Coefficients
+from ewa_pymc.data.design import Coefficients, Design
 from ewa_pymc.inference.diagnostics.verdict import Diagnostics
 from ewa_pymc.inference.reweighted_supports import SupportsMean, refit_supports, supports_mean
-from ewa_pymc.intervals.extent import clipping_limits
+from ewa_pymc.intervals.extent import Extent
 from ewa_pymc.losses.regression import Regression
 from ewa_pymc.runtime.threads import map_on_cores
 from ewa_pymc.runtime.types import Array
@@ -21,12 +21,11 @@ from ewa_pymc.selection.settings import Choice, choose
 _LARGEST_ERROR = 0.1  # of the noise's sd, which adds 1% to the squared error of a prediction
 
 
-def _clipped_eta(regression: Regression, fold: Array, rule: Coefficients) -> Array:
-    """η of every row, with the limits that the rows outside `fold` set."""
-    columns = regression.design.columns
-    seen, unseen = columns[:, ~fold].T, columns[:, fold].T
-    eta = regression.eta(rule)
-    eta[fold] += (unseen.clip(*clipping_limits(seen.min(0), seen.max(0))) - unseen) @ rule.coef
+def _clipped_eta(regression: Regression, fold: Array, seen: Design, rule: Coefficients) -> Array:
+    """η of every row, by a rule on `seen`, the design outside `fold`, and within its limits."""
+    extent, rule = Extent.of(seen, rule.coef), seen.to_original(rule)
+    eta, unseen = regression.eta(rule), regression.design.columns[:, fold].T
+    eta[fold] += extent.clipped_product(unseen, rule.coef) - unseen @ rule.coef
     return eta
 
 
@@ -69,8 +68,7 @@ class Halves(NamedTuple):
             if self.supports is not None:
                 found = self.supports.found
                 rule = rule.midpoint(refit_supports(part, self.given_sigma, found, penalised))
-            rule = part.posterior.regression.design.to_original(rule)
-            return _clipped_eta(regression, cv.folds[k], rule)
+            return _clipped_eta(regression, cv.folds[k], part.posterior.regression.design, rule)
 
         return score(regression, cv.folds, np.array(map_on_cores(eta, range(len(cv.folds)))))
 

@@ -10,10 +10,10 @@ from ewa_pymc.results.average import AverageResult
 class Average(AverageResult):
     """Half the aggregate over supports and half the aggregate at T = 1: a rule for prediction.
 
-    It predicts as a `Fit` does, except that a value more than one range's width outside its
-    column's training range is clipped there, and its row is flagged. It is the mean of no one
-    posterior, so its coefficients have no spread. The held-out figures are computed on first use;
-    until then the average holds a copy of the data.
+    It predicts as a `Fit` does, except that a value far outside its column's training range is
+    clipped, and its row is flagged. It is the mean of no one posterior, so its coefficients have no
+    spread. The held-out figures are computed on first use; until then the average holds a copy of
+    the data.
 
     Attributes
     ----------
