@@ -4,10 +4,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import huber
 from sklearn.linear_model import Lasso
 from truth import kkt_breach, regression, with_copies
 
 import ewa_pymc as ewa
+from ewa_pymc.api.inputs import pose
+from ewa_pymc.selection.cross_validation import CrossValidation
 
 
 def lasso(X, y, lam, **options):
@@ -83,3 +86,19 @@ def test_conditions_hold_with_any_penalties(n, p, log_lam, free, seed):
     factors[:free] = 0
     coef = lasso(X, y, 10**log_lam, penalty_factor=factors).coef
     assert kkt_breach(X, y, coef, 10**log_lam, factors) < 1e-7
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_searchs_huber_fits_reach_the_minimum_near_interpolation(seed):
+    """There one row that crosses the knot changes the Hessian a hundredfold in some direction."""
+    X, y, _ = ewa.simulate(30, 200, 5, rho=0.3, seed=seed)
+    y += np.random.default_rng(seed).standard_t(2, 30)
+    X = standardised(X, y)[0]
+
+    def objective(rule, lam):
+        return huber(1.345, y - rule.intercept - X @ rule.coef).mean() + lam * abs(rule.coef).sum()
+
+    cv = CrossValidation(pose(X, y, family="huber")[1].at_sigma(1.0))
+    for lam in cv.top * np.geomspace(0.75, 0.01, 15):
+        least = objective(lasso(X, y, lam, family="huber"), lam)
+        assert objective(cv.modes(lam).rule(-1), lam) == pytest.approx(least, rel=1e-3)

@@ -151,7 +151,7 @@ class LassoSolver:
         for _ in range(_MOST_STEPS):
             before = self._intercepts.copy(), self._coefs.copy()
 
-            def step(k: int, breaching: Array = breaching) -> None:
+            def step(k: int, breaching: Array = breaching, drift: float = drift) -> None:
                 change, values = self._step(k, penalties[k], breaching[k], drift)
                 self._intercepts[k] += change
                 self._coefs[k, self._sets[k].members] = values
@@ -169,6 +169,8 @@ class LassoSolver:
             pending &= gains > enough * (objectives + 1e-300)
             if not pending.any():
                 break
+            # Near interpolation one row's stale curvature can stall the steps, so allow ever less.
+            drift /= 2
         return Fits(self._intercepts.copy(), self._coefs.copy(), self._etas)
 
     def _backtrack(self, before: tuple[Array, Array], objectives: Array, penalties: Array) -> Array:
